@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/bisect"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -35,7 +36,7 @@ func (t *trial) reportHolds(found *bisect.Result[attempt], result *report.Report
 		tried, places := hold.Outcome.Evidence, t.reached[hold.Pick]
 		if hold.Reason == bisect.Unverified {
 			doubts := relevant(tried.doubts, func(s report.Skip) bool { return slices.Contains(places, s.What) })
-			t.hold(hold.Pick, "unverified: "+doubts[0].What+": "+firstLine(doubts[0].Why), result)
+			t.hold(hold.Pick, "unverified: "+doubts[0].What+": "+plain.FirstLine(doubts[0].Why), result)
 			for _, skip := range doubts {
 				// With nothing kept, a pass would say that a cluster or an upstream that is down is fine.
 				if skip.Inconclusive = len(found.Kept) == 0; !slices.Contains(result.Skipped, skip) {
@@ -46,7 +47,7 @@ func (t *trial) reportHolds(found *bisect.Result[attempt], result *report.Report
 		}
 		faults := slices.DeleteFunc(slices.Clone(tried.review.Findings), func(f report.Finding) bool { return f.Severity != report.Error })
 		faults = relevant(faults, func(f report.Finding) bool { return slices.Contains(places, f.App) })
-		why := strings.TrimSuffix(faults[0].Rule+" in "+faults[0].Object, " in ") + ": " + firstLine(faults[0].Message)
+		why := strings.TrimSuffix(faults[0].Rule+" in "+faults[0].Object, " in ") + ": " + plain.FirstLine(faults[0].Message)
 		switch hold.Reason {
 		case bisect.Flaky:
 			why = "flaky: it failed once and not again: " + why
@@ -77,11 +78,6 @@ func relevant[Item any](items []Item, test func(Item) bool) []Item {
 		return items
 	}
 	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !test(item) })
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
 }
 
 // reportKept adds what a search kept, with the review that it passed, and returns the tree that holds it.

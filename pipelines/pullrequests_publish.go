@@ -51,7 +51,7 @@ func stampOf(pull *github.Pull) (s stamp, ok bool) {
 	if pull == nil || !strings.HasPrefix(pull.Branch, github.BranchPrefix) {
 		return s, false
 	}
-	data, ok := strings.CutPrefix(strings.TrimSpace(firstLine(pull.Body)), stampStart)
+	data, ok := strings.CutPrefix(strings.TrimSpace(plain.FirstLine(pull.Body)), stampStart)
 	return s, ok && json.Unmarshal([]byte(strings.TrimSuffix(data, stampEnd)), &s) == nil
 }
 
@@ -187,7 +187,7 @@ func mayAutomerge(review *report.Report) (allowed bool, whyNot string) {
 		}
 	}
 	if i := slices.IndexFunc(review.Skipped, func(s report.Skip) bool { return s.Unverified || s.Inconclusive }); i >= 0 {
-		return false, "no automerge, since it is unverified: " + review.Skipped[i].What + ": " + firstLine(review.Skipped[i].Why)
+		return false, "no automerge, since it is unverified: " + review.Skipped[i].What + ": " + plain.FirstLine(review.Skipped[i].Why)
 	}
 	for _, u := range review.Updates {
 		if beyond := beyondEffects(review, u.AutomergeIf); len(u.AutomergeIf) > 0 && beyond != "" {

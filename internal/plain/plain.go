@@ -37,6 +37,12 @@ func Lines(text string) []string {
 	return lines
 }
 
+// FirstLine gives text up to its first line break.
+func FirstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
 // Cut shortens text to at most length characters, and marks the cut.
 func Cut(text string, length int) string {
 	if runes := []rune(text); len(runes) > length {
