@@ -183,10 +183,6 @@ func TestVersionsByEnvironment(t *testing.T) {
 	files[stagingOverlay] = onBase + "images: [{name: r.io/api, newTag: 1.3.0}]\n"
 	testenv.Write(t, dir, files)
 	result, err := start(t.Context(), "list", Options{Dir: dir, Offline: true, NoCache: true}, func(ctx context.Context, r *run) (*report.Report, error) {
-		in, _ := r.updateInput(ctx, r.working)
-		if got, err := update.VersionsIn(ctx, in, "production", "r.io/api"); err != nil || !slices.Equal(got, []string{"1.0.0"}) {
-			t.Errorf("production has %v: %v", got, err)
-		}
 		return r.listPins(ctx)
 	})
 	if err != nil || len(result.Versions) != 3 {

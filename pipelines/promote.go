@@ -147,7 +147,7 @@ func (r *run) promotions(ctx context.Context, base *tree.Tree, from, to string, 
 	}
 	result.Add(remarks)
 	t := r.newTrial(base, updates, to)
-	unsoaked, err := r.unsoaked(ctx, in, updates, from, to)
+	unsoaked, err := r.unsoaked(ctx, base, updates, from, to)
 	if err != nil {
 		return nil, nil, err
 	}

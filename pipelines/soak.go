@@ -4,24 +4,26 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sebumi/sebumi/internal/git"
+	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/internal/update"
 )
 
 // unsoaked says, for each update whose version has not been in from for as long as to demands, why it must wait.
-// The version must be in the last commit before that time, and in every later one that touches its pins.
-func (r *run) unsoaked(ctx context.Context, in update.Input, updates []*update.Update, from, to string) (map[*update.Update]string, error) {
+// The same app must have it in the last commit before that time, and in every later one that touches what from reads.
+func (r *run) unsoaked(ctx context.Context, base *tree.Tree, updates []*update.Update, from, to string) (map[*update.Update]string, error) {
 	env, err := r.config.Environment(to)
 	if err != nil || env.Soak == 0 || len(updates) == 0 {
 		return nil, err
 	}
 	soak, why := time.Duration(env.Soak), map[*update.Update]string{}
 	demand := fmt.Sprintf("%s takes a version only after %s in %s", to, strings.Replace(soak.String(), "h0m0s", "h", 1), from)
-	commits, err := r.commitsSince(ctx, in, time.Now().Add(-soak))
+	commits, err := r.commitsSince(ctx, base, from, time.Now().Add(-soak))
 	if err != nil {
 		return nil, err
 	}
@@ -39,41 +41,35 @@ func (r *run) unsoaked(ctx context.Context, in update.Input, updates []*update.U
 		if err != nil {
 			return nil, err
 		}
-		for _, u := range updates {
-			if why[u] != "" {
-				continue
-			}
-			versions, err := update.VersionsIn(ctx, past, from, u.Name)
-			if err != nil {
-				return nil, err
-			}
-			if !slices.Contains(versions, u.Origin) {
-				why[u] = fmt.Sprintf("soaking: %s, which did not have it in commit %.12s", demand, commit)
-			}
+		lacking, err := update.Lacking(ctx, past, from, updates)
+		if err != nil {
+			return nil, err
+		}
+		for _, u := range lacking {
+			why[u] = cmp.Or(why[u], fmt.Sprintf("soaking: %s, which did not have it in commit %.12s", demand, commit))
 		}
 		r.forget(then)
 	}
 	return why, nil
 }
 
-// commitsSince lists, newest first, the commits since a time that touch a pin, and then the last one before that time.
-// It returns nil if history does not go back so far.
-func (r *run) commitsSince(ctx context.Context, in update.Input, since time.Time) ([]string, error) {
+// commitsSince lists, newest first, the commits since a time that touch what an environment reads, and then the last
+// one before that time. It returns nil if history does not go back so far.
+func (r *run) commitsSince(ctx context.Context, now *tree.Tree, environment string, since time.Time) ([]string, error) {
 	root, head := r.working.Root(), cmp.Or(r.history, "HEAD")
 	// Outside a checkout there is no history, which is no error.
 	oldest, _ := git.Run(ctx, root, "rev-list", "--first-parent", "-1", "--before="+since.Format(time.RFC3339), head)
 	if oldest == "" {
 		return nil, ctx.Err()
 	}
-	pins, _, err := update.Pins(ctx, in)
+	// Not only the files with pins: a rollback may have been an override that is gone again.
+	reads, err := r.readsOf(ctx, now, environment)
 	if err != nil {
 		return nil, err
 	}
-	var files []string
-	for _, pin := range pins {
-		files = append(files, ":(literal)"+pin.File)
-	}
-	slices.Sort(files)
-	later, err := git.Run(ctx, root, append([]string{"rev-list", "--first-parent", oldest + ".." + head, "--"}, slices.Compact(files)...)...)
-	return append(strings.Fields(later), oldest), err
+	reads = slices.DeleteFunc(reads, func(name string) bool { return !filepath.IsLocal(name) })
+	cmd := git.Command(ctx, root, "--literal-pathspecs", "rev-list", "--first-parent", "--stdin")
+	cmd.Stdin = strings.NewReader(oldest + ".." + head + "\n--\n" + strings.Join(append(reads, ""), "\n"))
+	later, err := git.Output(cmd)
+	return append(strings.Fields(string(later)), oldest), err
 }

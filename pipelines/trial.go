@@ -1,7 +1,6 @@
 package pipelines
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,29 +17,6 @@ import (
 	"github.com/sebumi/sebumi/internal/update"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
-
-// unit is an update, or a group that moves as one.
-type unit []*update.Update
-
-func (u unit) name() string { return cmp.Or(u[0].Group, u[0].Name) }
-
-func (u unit) versions() (n int) {
-	for _, member := range u {
-		n = max(n, len(member.Versions))
-	}
-	return max(n, 1)
-}
-
-// at gives the choices for the unit's nth newest version. A member that has fewer stays at its oldest.
-func (u unit) at(n int) []update.Choice {
-	choices := make([]update.Choice, len(u))
-	for i, member := range u {
-		if choices[i].Update = member; n > 0 && len(member.Versions) > 0 {
-			choices[i].Version = member.Versions[min(n, len(member.Versions)-1)]
-		}
-	}
-	return choices
-}
 
 // trial tries sets of updates against one base.
 type trial struct {
@@ -246,26 +222,34 @@ func (t *trial) reaches(ctx context.Context, pick bisect.Pick) ([]string, error)
 
 // unseen holds the units whose files no app or root reads: their review would pass without having looked.
 func (t *trial) unseen(ctx context.Context, picks []bisect.Pick, result *report.Report) ([]bisect.Pick, error) {
-	estate, err := t.r.estate(ctx, t.base)
+	reads, err := t.r.readsOf(ctx, t.base, "")
 	if err != nil {
 		return nil, err
 	}
-	var reads []string
-	for _, app := range estate.Apps {
-		reads = append(reads, app.Reads...)
+	return t.refuse(picks, result, func(u unit) string {
+		if unread := u.unread(reads); len(unread) > 0 && len(unread) == len(u.files()) {
+			return "unverified: no app or Terraform root reads " + strings.Join(unread, ", ") + ", so nothing can be tried; `sebumi bump` moves it"
+		}
+		return ""
+	}), nil
+}
+
+// readsOf lists in order what the apps and roots of an environment read, or with "" those of all.
+func (r *run) readsOf(ctx context.Context, t *tree.Tree, environment string) (reads []string, err error) {
+	estate, err := r.estate(ctx, t)
+	if err != nil {
+		return nil, err
 	}
-	for _, root := range t.r.roots(t.base) {
-		reads = append(reads, root.Reads...)
+	for _, app := range estate.Apps {
+		if environment == "" || app.Environment == environment {
+			reads = append(reads, app.Reads...)
+		}
+	}
+	for _, root := range r.roots(t) {
+		if environment == "" || root.Environment == environment {
+			reads = append(reads, root.Reads...)
+		}
 	}
 	slices.Sort(reads)
-	return t.refuse(picks, result, func(u unit) string {
-		var files []string
-		for _, member := range u {
-			files = append(files, member.Files...)
-		}
-		if len(files) == 0 || slices.ContainsFunc(files, func(file string) bool { return manifest.Reads(reads, file) }) {
-			return ""
-		}
-		return "unverified: no app or Terraform root reads " + strings.Join(files, ", ") + ", so nothing can be tried; `sebumi bump` moves it"
-	}), nil
+	return slices.Compact(reads), nil
 }

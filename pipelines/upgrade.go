@@ -10,7 +10,6 @@ import (
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/github"
 	"github.com/sebumi/sebumi/internal/tree"
-	"github.com/sebumi/sebumi/internal/update"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -53,7 +52,6 @@ func (r *run) upgradeAndShip(ctx context.Context) (*report.Report, error) {
 }
 
 func (r *run) upgrade(ctx context.Context) (*tree.Tree, *report.Report, error) {
-	environments := r.config.Environments
 	result := &report.Report{}
 	t, found, err := r.tryBumps(ctx, result)
 	if err != nil {
@@ -63,22 +61,31 @@ func (r *run) upgrade(ctx context.Context) (*tree.Tree, *report.Report, error) {
 	if !r.opts.Upgrade.Promote {
 		return edited, result, nil
 	}
-	t, picks, err := r.promotions(ctx, edited, environments[0].Name, environments[1].Name, result)
+	if t, found, err = r.tryOnward(ctx, edited, len(found.Kept) > 0, result); err != nil {
+		return nil, nil, err
+	}
+	edited = t.reportKept(found, result)
+	return edited, result, r.addVersions(ctx, edited, result)
+}
+
+// tryOnward finds what passes of the first environment's versions in the second. It adds to result what it held.
+func (r *run) tryOnward(ctx context.Context, base *tree.Tree, bumped bool, result *report.Report) (*trial, *bisect.Result[attempt], error) {
+	t, picks, err := r.promotions(ctx, base, r.config.Environments[0].Name, r.config.Environments[1].Name, result)
 	if err != nil {
 		return nil, nil, err
 	}
-	if found, err = t.search(ctx, picks); err != nil {
+	found, err := t.search(ctx, picks)
+	if err != nil {
 		return nil, nil, err
 	}
-	promoted := &report.Report{}
-	t.reportHolds(found, promoted)
+	held := &report.Report{}
+	t.reportHolds(found, held)
 	// What the first environment kept has passed, whatever became of its promotion.
-	for i := range promoted.Skipped {
-		promoted.Skipped[i].Inconclusive = promoted.Skipped[i].Inconclusive && edited == r.working
+	for i := range held.Skipped {
+		held.Skipped[i].Inconclusive = held.Skipped[i].Inconclusive && !bumped
 	}
-	result.Add(promoted)
-	edited = t.reportKept(found, result)
-	return edited, result, r.addVersions(ctx, edited, result)
+	result.Add(held)
+	return t, found, nil
 }
 
 // tryBumps finds the newest set of updates that passes. It adds to result what it held.
@@ -112,16 +119,16 @@ func (r *run) tryBumps(ctx context.Context, result *report.Report) (*trial, *bis
 
 // bypass says why a unit that passed is held all the same: it would reach later environments without a promotion.
 func (r *run) bypass(u unit) string {
-	i := slices.IndexFunc(u, func(member *update.Update) bool { return member.Bypasses })
-	if i < 0 {
+	shared := u.bypassing()
+	if shared == nil {
 		return ""
 	}
-	why := "it passed, but its pin is shared by " + strings.Join(u[i].Environments, " and ") + ", so it would bypass promotion"
+	why := "it passed, but its pin is shared by " + strings.Join(shared.Environments, " and ") + ", so it would bypass promotion"
 	if !r.opts.Upgrade.Promote {
 		return why + ": pass --promote, or give each environment its own pin"
 	}
 	for _, env := range r.config.Environments[1:] {
-		if env.Soak > 0 && slices.Contains(u[i].Environments, env.Name) {
+		if env.Soak > 0 && slices.Contains(shared.Environments, env.Name) {
 			return why + " and the soak time of " + env.Name + ": give each environment its own pin"
 		}
 	}

@@ -299,7 +299,7 @@ func (p *promotion) updates(changes []*carry) (updates []*Update) {
 			updates = append(updates, byKey[key])
 		}
 		u := byKey[key]
-		carried[u] = append(carried[u], c)
+		carried[u], u.origins = append(carried[u], c), append(u.origins, c.from.origin())
 		if c.override == nil {
 			u.edits, u.Files = append(u.edits, c.to.Edits(c.from.Version, c.digest)...), append(u.Files, c.to.File)
 		} else if !placed[c.place()] {
@@ -338,7 +338,7 @@ func (p *promotion) updates(changes []*carry) (updates []*Update) {
 }
 
 func (p *promotion) newUpdate(c *carry) *Update {
-	u := &Update{Environments: []string{p.to}, Origin: c.from.Full()}
+	u := &Update{Environments: []string{p.to}}
 	u.Update = report.Update{Name: c.from.Name, From: c.to.Version, To: c.from.Version, Status: report.Available, Environment: p.to}
 	if c.from.Source == "" {
 		u.Name = c.to.Name

@@ -55,14 +55,13 @@ type Update struct {
 	Bypasses bool
 	// Downgrade is set for a promotion to an older version.
 	Downgrade bool
-	// Origin is, for a promotion, the version as VersionsIn gives it for the environment that it comes from.
-	Origin string
 
 	// A bump has targets, of which the first is the oldest. A promotion has its edits ready.
 	targets   []*target
 	upstreams *upstreams
 	edits     []tree.Edit
 	overrides []override
+	origins   []origin
 }
 
 // Choice is an update, and the one of its Versions to take. Empty means To.

@@ -19,18 +19,24 @@ func Versions(ctx context.Context, in Input) ([]report.VersionRow, error) {
 	return s.versions(), nil
 }
 
-// VersionsIn lists the versions of a dependency that take effect in an environment, each with its digest if it has one.
-func VersionsIn(ctx context.Context, in Input, environment, name string) (versions []string, err error) {
-	s, err := newSurvey(ctx, in, false)
+// origin is a version, with its digest if it has one, in an app or a root that it is promoted from.
+type origin struct{ unit, dependency, version string }
+
+func (u *use) origin() origin { return origin{u.unit.name, u.ID(), u.Full()} }
+
+// Lacking lists the promotions from an environment whose version another tree did not have in the same apps and roots.
+func Lacking(ctx context.Context, in Input, environment string, promotions []*Update) ([]*Update, error) {
+	s, err := newSurvey(ctx, in, true)
 	if err != nil {
 		return nil, err
 	}
+	had := map[origin]bool{}
 	for _, u := range s.usesIn(environment) {
-		if slices.Contains(u.Spellings(), name) {
-			versions = append(versions, u.Full())
-		}
+		had[u.origin()] = true
 	}
-	return sorted(versions), nil
+	return slices.DeleteFunc(slices.Clone(promotions), func(u *Update) bool {
+		return !slices.ContainsFunc(u.origins, func(o origin) bool { return !had[o] })
+	}), nil
 }
 
 func (s *survey) versions() (rows []report.VersionRow) {
