@@ -142,36 +142,6 @@ func TestPullRequestAfterACrashOrARace(t *testing.T) {
 	}
 }
 
-func TestPullRequestsAutomergeByTheRules(t *testing.T) {
-	t.Parallel()
-	content := pinned(`bump:
-  rules:
-    - {match: [a], automerge: {level: patch}}
-    - {match: [b, c], automerge: {level: minor, effects: [images]}}
-    - {match: [d, e], group: pair}
-`, "a", "b", "c", "d", "e")
-	// The version of c is also in an annotation.
-	content["c/kustomization.yaml"] += `replacements:
-  - source: {kind: Deployment, fieldPath: spec.template.spec.containers.0.image}
-    targets: [{select: {kind: Deployment}, fieldPaths: [metadata.annotations.release], options: {create: true}}]
-`
-	h := hostedRepository(t, content)
-	r := h.upgrade(report.Pass, "", []string{"a 1.0.1", "b 1.1.0", "c 1.1.0", "d 1.0.1", "e 1.0.1"},
-		"opened a to 1.0.1 enabled", "opened b to 1.1.0 enabled", "opened c to 1.1.0", "opened pair (2 updates)")
-	if h.Items[0].Automerge != "SQUASH" || h.Items[2].Automerge != "" || !strings.Contains(r.PullRequests[2].Why, "more than images") {
-		t.Errorf("got %+v", r.PullRequests)
-	}
-	h.upgrade(report.Pass, "--only example.com/a", []string{"a 2.0.0"}, "updated a to 2.0.0")
-	if h.Items[0].Automerge != "" || h.Writes[0] != "mutation" {
-		t.Errorf("automerge must end before a major version is pushed: %q", h.Writes)
-	}
-	h.NothingRequired = true
-	h.upgrade(report.Pass, "--only example.com/a", []string{"a 1.0.2"}, "updated a to 1.0.2 merged")
-	if !strings.Contains(testenv.Git(t, h.Bare, "show", "main:a/app.yaml"), "a:1.0.2") {
-		t.Errorf("main lacks the update")
-	}
-}
-
 func TestPullRequestsHoldOnlyWhatPassedAlone(t *testing.T) {
 	testenv.APIServer(t)
 	content := pinned("", "a", "b")
@@ -192,19 +162,28 @@ func TestPullRequestsHoldOnlyWhatPassedAlone(t *testing.T) {
 	}
 }
 
-func TestPromotionPullRequests(t *testing.T) {
+func TestAMergedVersionIsHeldOnlyWhereItWasTakenBack(t *testing.T) {
 	t.Parallel()
-	h := hostedRepository(t, swapped(t, stages, swap{"sebumi.yaml", "verify:", "apps: [{name: '**', depth: static}]\nverify:"}))
-	promote := []string{"promote", "staging", "production", "--pr", "--offline"}
-	mustHavePulls(t, h.run(report.Pass, promote...), "opened Promote api to 1.1.0 in production", "opened Promote web to 1.1.0 in production")
-	if patch := testenv.Git(t, h.Bare, "diff", "main", h.Items[1].Head); !strings.Contains(patch, "+  - {name: example.com/web, newTag: 1.1.0}") || strings.Contains(patch, "api") {
-		t.Errorf("got\n%s", patch)
+	h := hostedRepository(t, pinned("", "a"))
+	h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "opened a to 1.1.0")
+	h.Squash(h.Items[0])
+	h.push("main", files{"late/kustomization.yaml": "resources: [app.yaml]\n", "late/app.yaml": workload("late", "example.com/a:1.0.0")})
+	h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "opened a to 1.1.0")
+	h.Squash(h.Items[1])
+	h.push("main", files{"a/app.yaml": workload("a", "example.com/a:1.0.0")})
+	mustSayWhy(t, h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "left a to 1.1.0").PullRequests[0], "taken back")
+}
+
+func TestPullRequestThatAnotherRunJustOpened(t *testing.T) {
+	t.Parallel()
+	h := hostedRepository(t, pinned("", "a"))
+	h.Intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pulls") {
+			h.Add(githubtest.Item{Author: h.Login, Base: "main", Head: testenv.Git(t, h.Bare, "for-each-ref", "--format=%(refname:short)", "refs/heads/sebumi")})
+		}
+		return false
 	}
-	mustBeClean(t, h.dir)
-	// Now the version of web breaks production, and that of api still does not.
-	h.push("main", files{"production/kustomization.yaml": stages["production/kustomization.yaml"] + `replacements:
-  - source: {kind: Deployment, name: web, fieldPath: spec.template.spec.containers.0.image, options: {delimiter: ":", index: 1}}
-    targets: [{select: {name: web}, fieldPaths: [spec.selector.matchLabels.app, spec.template.metadata.labels.app]}]
-`})
-	mustHavePulls(t, h.run(report.Fail, promote...), "closed Promote web to 1.1.0 in production", "updated Promote api to 1.1.0 in production")
+	if h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "opened a to 1.1.0"); len(h.Items) != 1 || !strings.Contains(h.Items[0].Body, "a:1.1.0") {
+		t.Errorf("got %+v", h.Items)
+	}
 }

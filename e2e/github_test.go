@@ -194,3 +194,36 @@ func TestCommentOverTheSizeLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusIsOnlyForWhatWasReviewed(t *testing.T) {
+	t.Parallel()
+	h := hostedRepository(t, unrehearsed)
+	commit := h.propose(files{"web/web.yaml": "kind: [\n"})
+	testenv.Git(t, h.dir, "checkout", "-q", "main")
+	if h.run(report.Pass, "review", "--comment"); len(h.Statuses) > 0 || !strings.Contains(h.Comments[0].Body, "differs from the pull request") {
+		t.Fatalf("a checkout of the base set %+v", h.Statuses)
+	}
+	// Actions checks out a merge into the base.
+	testenv.Git(t, h.dir, "checkout", "-q", "--detach")
+	testenv.Git(t, h.dir, "merge", "-q", "--no-ff", "-m", "merge", commit)
+	if h.run(report.Fail, "review", "--comment"); len(h.Statuses) != 1 || h.Statuses[0].Commit != commit {
+		t.Errorf("a checkout of the merge set %+v", h.Statuses)
+	}
+}
+
+func TestAnAppThatCannotLearnItsNameWritesNoSecondComment(t *testing.T) {
+	t.Parallel()
+	h := hostedRepository(t, unrehearsed)
+	h.propose(files{"web/web.yaml": workload("web", "example.com/web:1.1.0")})
+	h.Login = "fleet-app[bot]"
+	h.run(report.Pass, "review", "--comment")
+	h.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/api/graphql" {
+			githubtest.Refuse(w, http.StatusBadGateway, "We couldn't respond to your request in time")
+		}
+		return r.URL.Path == "/api/graphql"
+	}
+	if h.run(report.Inconclusive, "review", "--comment"); len(h.Comments) != 1 {
+		t.Errorf("%d comments", len(h.Comments))
+	}
+}

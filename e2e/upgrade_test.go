@@ -140,9 +140,9 @@ func TestPromoteRefuses(t *testing.T) {
 func TestSoakIsReadFromHistory(t *testing.T) {
 	testenv.APIServer(t)
 	now := swapped(t, stages, swap{"sebumi.yaml", "[production],", "[production], soak: 2d,"})
-	t.Setenv("GIT_COMMITTER_DATE", time.Now().Add(-72*time.Hour).Format(time.RFC3339))
+	dated(t, 72*time.Hour)
 	dir := committed(t, swapped(t, now, swap{"staging/kustomization.yaml", "api, newTag: 1.1.0", "api, newTag: 1.0.0"}))
-	t.Setenv("GIT_COMMITTER_DATE", time.Now().Add(-time.Hour).Format(time.RFC3339))
+	dated(t, time.Hour)
 	testenv.Write(t, dir, now)
 	testenv.Commit(t, dir)
 	if r := judged(t, dir, "promote", "staging", "production"); !slices.Equal(steps(r), []string{"applied web 1.1.0 production", "held api 1.1.0 production"}) {

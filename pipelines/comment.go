@@ -3,12 +3,7 @@ package pipelines
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/fault"
@@ -17,19 +12,6 @@ import (
 	"github.com/sebumi/sebumi/internal/progress"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
-
-// GitHubOptions say what a pipeline does on GitHub. The token and the server come from the variables that
-// GitHub Actions sets, or else from the checkout's origin.
-type GitHubOptions struct {
-	// Comment makes Review keep one comment on the pull request, and set a commit status.
-	Comment bool
-	// PullRequest is the one to comment on. Zero means that of the workflow's event, or of the current branch.
-	PullRequest int
-	// PullRequests makes Upgrade, Promote and Nightly open pull requests, and write no file.
-	PullRequests bool
-	// Issue makes Nightly and Merge keep one tracking issue.
-	Issue bool
-}
 
 // commenter tells a pull request about its review.
 type commenter struct {
@@ -96,6 +78,17 @@ func (c *commenter) checkedOut(ctx context.Context, commit string) bool {
 	return err == nil && edits == "" && (head == commit || merges)
 }
 
+// lacks reports whether the checkout is known not to have a commit, as when a workflow checks out another branch.
+func (c *commenter) lacks(ctx context.Context, commit string) bool {
+	raw, err := git.Run(ctx, c.opts.Dir, "cat-file", "commit", "HEAD")
+	// In a shallow checkout, the parents of GitHub's merge are only names.
+	if err != nil || strings.Contains(raw, "\nparent "+commit+"\n") {
+		return false
+	}
+	_, err = git.Run(ctx, c.opts.Dir, "merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
+	return err != nil
+}
+
 // find gives the pull request as it is now, or nil.
 func (c *commenter) find(ctx context.Context) (*github.Pull, error) {
 	if c.event != nil {
@@ -109,14 +102,7 @@ func (c *commenter) find(ctx context.Context) (*github.Pull, error) {
 		return nil, nil
 	}
 	pulls, err := c.PullsFrom(ctx, branch)
-	return openOf(pulls), err
-}
-
-func openOf(pulls []*github.Pull) *github.Pull {
-	if i := slices.IndexFunc(pulls, func(pull *github.Pull) bool { return pull.Open }); i >= 0 {
-		return pulls[i]
-	}
-	return nil
+	return github.OpenOf(pulls), err
 }
 
 // tell returns what it could not do, as skips.
@@ -132,7 +118,7 @@ func (c *commenter) tell(ctx context.Context, result *report.Report) *report.Rep
 	}
 	scope, commit, left := scopeOf(ctx, c.opts), "", &report.Report{}
 	switch {
-	case c.event != nil:
+	case c.event != nil && !c.lacks(ctx, c.event.Commit):
 		commit = c.event.Commit
 	case c.checkedOut(ctx, pull.Commit):
 		commit = pull.Commit
@@ -152,69 +138,4 @@ func (c *commenter) tell(ctx context.Context, result *report.Report) *report.Rep
 		left.Add(untold("commit status", c.SetStatus(ctx, commit, statusOf(result, scope))))
 	}
 	return left
-}
-
-// untold lets the verdict stand when the token may not write, as on a pull request from a fork.
-func untold(what string, err error) *report.Report {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, github.ErrForbidden):
-		return skipped(what, err.Error()+"; in Actions, the step summary has the report", false)
-	}
-	return skipped(what, err.Error(), true)
-}
-
-func skipped(what, why string, inconclusive bool) *report.Report {
-	return &report.Report{Skipped: []report.Skip{{What: what, Why: why, Inconclusive: inconclusive}}}
-}
-
-// scopeOf tells apart the jobs that each take a part of one repository, so that none overwrites another's words.
-func scopeOf(ctx context.Context, opts Options) string {
-	dir, _ := git.Run(ctx, opts.Dir, "rev-parse", "--show-prefix") // Outside a checkout there is none.
-	return strings.Join(slices.DeleteFunc([]string{strings.TrimSuffix(dir, "/"), opts.Env, opts.Shard}, func(part string) bool { return part == "" }), ", ")
-}
-
-func withScope(name, scope string) string {
-	if scope == "" {
-		return name
-	}
-	return name + " (" + scope + ")"
-}
-
-func marker(kind, scope string) string {
-	if scope != "" {
-		kind += " " + digest(scope)
-	}
-	return "<!-- sebumi:" + kind + " -->"
-}
-
-// digest is short, since it only tells a few things apart.
-func digest(parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))[:10]
-}
-
-var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
-
-// slug makes a name fit for a branch or a folder.
-func slug(name string) string {
-	const longest = 60
-	name = notSlug.ReplaceAllString(strings.ToLower(name), "-")
-	return cmp.Or(strings.Trim(name[max(0, len(name)-longest):], "-"), "x")
-}
-
-func statusOf(result *report.Report, scope string) github.Status {
-	state := map[report.Verdict]string{report.Pass: "success", report.Fail: "failure", report.Inconclusive: "error"}[result.Verdict]
-	return github.Status{Context: withScope("sebumi/review", scope), State: state, Description: result.Headline()}
-}
-
-// bodyOf gives a report as Markdown, and then a sentence that must be inert.
-func bodyOf(client *github.Client, result *report.Report, about string) github.Body {
-	rest := "`--report DIR` saves all of it."
-	if run := client.RunURL(); run != "" {
-		rest = "The rest is in [the run's summary](" + run + "), and " + rest
-		about += " [The run](" + run + ")"
-	}
-	footer := "\n---\n" + about + "\n"
-	return func(limit int) string { return result.MarkdownWithin(limit-len(footer), rest) + footer }
 }

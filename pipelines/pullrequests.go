@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sebumi/sebumi/internal/bisect"
 	"github.com/sebumi/sebumi/internal/fault"
@@ -22,6 +21,9 @@ type proposer struct {
 	client   *github.Client
 	branches *github.Branches
 	result   *report.Report
+	// tip is the base branch's commit after this run's own merges, and stale is set once one reached a later environment.
+	tip   string
+	stale bool
 }
 
 func (r *run) newProposer(ctx context.Context) (*proposer, error) {
@@ -40,7 +42,7 @@ func (r *run) newProposer(ctx context.Context) (*proposer, error) {
 	if atTip.working, err = r.working.Revision(ctx, branches.Tip); err != nil {
 		return nil, err
 	}
-	p := &proposer{r: &atTip, client: client, branches: branches, result: &report.Report{}}
+	p := &proposer{r: &atTip, client: client, branches: branches, result: &report.Report{}, tip: branches.Tip}
 	if slices.ContainsFunc(tree.Changed(atTip.working, r.working), atTip.working.IsFile) {
 		p.result.Findings = append(p.result.Findings, report.Finding{Rule: "checkout-differs", Severity: report.Note,
 			Message: "the checkout differs from " + branches.Base + " on origin, which is what the pull requests start from"})
@@ -61,15 +63,13 @@ func (r *run) proposeUpgrade(ctx context.Context) (*report.Report, error) {
 	if err != nil || !r.opts.Upgrade.Promote {
 		return p.result, err
 	}
-	t, picks, err := p.r.promotions(ctx, p.r.working, r.config.Environments[0].Name, r.config.Environments[1].Name, p.result)
-	if err != nil {
+	if t, found, err = p.r.tryOnward(ctx, p.r.working, len(found.Kept) > 0, p.result); err != nil {
 		return nil, err
 	}
-	if found, err = t.search(ctx, picks); err != nil {
+	if err := p.propose(ctx, t, found); err != nil {
 		return nil, err
 	}
-	t.reportHolds(found, p.result)
-	return p.result, p.propose(ctx, t, found)
+	return p.result, p.r.addVersions(ctx, p.r.working, p.result)
 }
 
 // proposePromotion fails if an update does, as a promotion always does, but still proposes the others.
@@ -113,11 +113,11 @@ func (p *proposer) propose(ctx context.Context, t *trial, together *bisect.Resul
 	if err != nil {
 		return err
 	}
-	branches := p.branchNames(t)
+	branches, landing := p.branchNames(t), &landing{whole: together.Kept}
 	for i, branch := range branches {
 		progress.Say(ctx, "github", "", "%s", t.units[i].name())
-		pull := openOf(slices.DeleteFunc(slices.Clone(open), func(pull *github.Pull) bool { return pull.Branch != branch }))
-		if err := p.note(t.units[i].name(), p.proposeUnit(ctx, proposal{t: t, unit: i, branch: branch, pull: pull}, together, doubted)); err != nil {
+		pull := github.OpenOf(slices.DeleteFunc(slices.Clone(open), func(pull *github.Pull) bool { return pull.Branch != branch }))
+		if err := p.note(t.units[i].name(), p.proposeUnit(ctx, proposal{t: t, unit: i, branch: branch, pull: pull, landing: landing}, together, doubted)); err != nil {
 			return err
 		}
 	}
@@ -197,123 +197,4 @@ func (p *proposer) branchNames(t *trial) []string {
 		names = append(names, name)
 	}
 	return names
-}
-
-// proposal is one unit on its way to a pull request.
-type proposal struct {
-	t      *trial
-	unit   int
-	branch string
-	// pull is the branch's open pull request, or nil.
-	pull *github.Pull
-}
-
-func (p *proposer) proposeUnit(ctx context.Context, at proposal, together *bisect.Result[attempt], doubted func(stamp) bool) error {
-	i := slices.IndexFunc(together.Kept, func(pick bisect.Pick) bool { return pick.Unit == at.unit })
-	if i < 0 {
-		return p.withdraw(ctx, at, together)
-	}
-	pick := together.Kept[i]
-	if left, err := p.leaves(ctx, at, pick, doubted); left || err != nil {
-		return err
-	}
-	alone := together
-	if len(together.Kept) > 1 {
-		var err error
-		if alone, err = at.t.search(ctx, []bisect.Pick{pick}); err != nil {
-			return err
-		}
-		if at.t.reportHolds(alone, p.result); len(alone.Kept) == 0 {
-			return p.withdraw(ctx, at, alone)
-		}
-	}
-	if alone.Kept[0] != pick {
-		if left, err := p.leaves(ctx, at, alone.Kept[0], doubted); left || err != nil {
-			return err
-		}
-	}
-	return p.publish(ctx, at, alone.Kept[0], alone.Passed.Evidence)
-}
-
-// leaves holds a pick whose pull request a person has taken over or turned down, or that would lose a member.
-func (p *proposer) leaves(ctx context.Context, at proposal, pick bisect.Pick, doubted func(stamp) bool) (bool, error) {
-	updates := at.t.describe(pick)
-	title, now := titleOf(at.t, pick), p.stampFor(at.t, pick)
-	leave := func(pull *github.Pull, why string) (bool, error) {
-		at.t.hold(pick, "it passed, but "+why, p.result)
-		p.record(pull, "left", why)
-		return true, nil
-	}
-	pulls, err := p.client.PullsFrom(ctx, at.branch)
-	if err != nil {
-		return false, err
-	}
-	for _, pull := range pulls {
-		was, stamped := stampOf(pull)
-		switch same := was.Versions == now.Versions || !stamped && pull.Title == title; {
-		case pull.Open || was.Obsolete || !same:
-		case pull.Merged:
-			return leave(pull, "this version was merged once, and then taken back")
-		default:
-			return leave(pull, "a person closed its pull request at this version")
-		}
-	}
-	touched, err := p.branches.Touched(ctx, at.branch)
-	// What a person added is safe once it is merged, and the branch is free again.
-	touched = touched && !slices.ContainsFunc(pulls, func(pull *github.Pull) bool { return pull.Merged && pull.Commit == p.branches.At(at.branch) })
-	switch was, _ := stampOf(at.pull); {
-	case err != nil:
-		return false, err
-	case touched && at.pull == nil:
-		return leave(&github.Pull{Title: title, Branch: at.branch}, "a person has committed to "+at.branch+": delete that branch to start again")
-	case touched:
-		return leave(at.pull, "a person has committed to its branch")
-	case len(was.Names) > len(updates) && (p.narrowed() || doubted(was)):
-		return leave(at.pull, "this run saw only a part of its group")
-	}
-	return false, nil
-}
-
-// withdraw deals with the pull request of a unit that is held. Only a fault that showed twice closes it.
-func (p *proposer) withdraw(ctx context.Context, at proposal, found *bisect.Result[attempt]) error {
-	was, ours := stampOf(at.pull)
-	if !ours {
-		return nil
-	}
-	if slices.ContainsFunc(found.Held, func(hold bisect.Hold[attempt]) bool {
-		return hold.Unit == at.unit && hold.Reason == bisect.Failed && p.stampFor(at.t, hold.Pick).Versions == was.Versions
-	}) {
-		return p.close(ctx, at.pull, "the update no longer passes")
-	}
-	p.record(at.pull, "left", "the update is held for now")
-	if at.pull.Automerge && was.Automerge && !p.r.opts.DryRun {
-		return p.client.StopAutomerge(ctx, at.pull)
-	}
-	return nil
-}
-
-// close takes a reason in our own words.
-func (p *proposer) close(ctx context.Context, pull *github.Pull, why string) error {
-	if touched, err := p.branches.Touched(ctx, pull.Branch); touched || err != nil {
-		p.record(pull, "left", why+", but a person has committed to its branch")
-		return err
-	}
-	if p.r.opts.DryRun {
-		p.record(pull, "closed", why)
-		return nil
-	}
-	s, _ := stampOf(pull)
-	s.Obsolete = true
-	_, evidence, _ := strings.Cut(pull.Body, "\n")
-	if err := p.client.ClosePull(ctx, pull, s.String()+"\n**Closed by sebumi: "+why+".**\n\n"+evidence); err != nil {
-		return err
-	}
-	p.record(pull, "closed", why)
-	return p.branches.Push(ctx, pull.Branch, "")
-}
-
-func (p *proposer) record(pull *github.Pull, action, why string) *report.PullRequest {
-	p.result.PullRequests = append(p.result.PullRequests,
-		report.PullRequest{Number: pull.Number, URL: pull.URL, Title: pull.Title, Branch: pull.Branch, Action: action, Why: why})
-	return &p.result.PullRequests[len(p.result.PullRequests)-1]
 }

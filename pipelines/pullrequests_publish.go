@@ -1,9 +1,7 @@
 package pipelines
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,59 +9,13 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/bisect"
-	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/github"
 	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
-const (
-	stampStart, stampEnd = "<!-- sebumi:pull ", " -->"
-	// stampFiles keeps the stamp of an update that is pinned everywhere short.
-	stampFiles = 20
-	// maxTitle is below GitHub's 256 characters.
-	maxTitle = 200
-)
-
-// stamp is the first line of a pull request's description, and all that sebumi remembers of it.
-type stamp struct {
-	Dir   string   `json:"dir,omitempty"`
-	Into  string   `json:"into,omitempty"`
-	Unit  string   `json:"unit"`
-	Names []string `json:"names"`
-	Files []string `json:"files,omitempty"`
-	// Versions is a digest of the versions that it moves to.
-	Versions string `json:"versions"`
-	// Commit and Outcome say what the evidence is of. While they stay, so does the description.
-	Commit    string `json:"commit"`
-	Outcome   string `json:"outcome"`
-	Automerge bool   `json:"automerge,omitempty"`
-	// Obsolete tells a pull request that sebumi closed from one that a person turned down.
-	Obsolete bool `json:"obsolete,omitempty"`
-}
-
-func (s stamp) String() string {
-	data, _ := json.Marshal(s) // It has only strings. JSON escapes ">", so none can end the comment.
-	return stampStart + string(data) + stampEnd
-}
-
-func stampOf(pull *github.Pull) (s stamp, ok bool) {
-	if pull == nil || !strings.HasPrefix(pull.Branch, github.BranchPrefix) {
-		return s, false
-	}
-	data, ok := strings.CutPrefix(strings.TrimSpace(plain.FirstLine(pull.Body)), stampStart)
-	return s, ok && json.Unmarshal([]byte(strings.TrimSuffix(data, stampEnd)), &s) == nil
-}
-
-func (p *proposer) stampFor(t *trial, pick bisect.Pick) stamp {
-	s := stamp{Dir: p.branches.Dir, Into: t.into, Unit: t.units[pick.Unit].name()}
-	var versions []string
-	for _, u := range t.describe(pick) {
-		s.Names, s.Files, versions = append(s.Names, u.Name), append(s.Files, u.Files...), append(versions, u.Name, u.To)
-	}
-	s.Files, s.Versions = s.Files[:min(len(s.Files), stampFiles)], digest(versions...)
-	return s
-}
+// maxTitle is below GitHub's 256 characters.
+const maxTitle = 200
 
 // A title and a commit's message cannot be escaped, so they keep only what can mention nobody and close nothing.
 var notTitle = regexp.MustCompile(`[^\pL\pN ./:_+=~^,()-]`)
@@ -78,8 +30,7 @@ func titleOf(t *trial, pick bisect.Pick) string {
 	if t.into != "" {
 		title = "Promote " + what + " in " + t.into
 	}
-	runes := []rune(notTitle.ReplaceAllString(plain.Line(title), "-"))
-	return string(runes[:min(len(runes), maxTitle)])
+	return plain.Cut(notTitle.ReplaceAllString(plain.Line(title), "-"), maxTitle)
 }
 
 // publish pushes a pick that passed alone, and opens or refreshes its pull request. Each step can be taken up
@@ -91,7 +42,11 @@ func (p *proposer) publish(ctx context.Context, at proposal, pick bisect.Pick, p
 	if err != nil {
 		return err
 	}
-	automerge, whyNot := mayAutomerge(evidence)
+	reads, err := p.r.readsOf(ctx, at.t.base, "")
+	if err != nil {
+		return err
+	}
+	automerge, whyNot := mayAutomerge(evidence, at.t.units[pick.Unit].unread(reads))
 	now.Commit, now.Outcome, now.Automerge = commit, evidence.Headline(), automerge
 	was, _ := stampOf(at.pull)
 	pull, action := at.pull, "updated"
@@ -114,8 +69,8 @@ func (p *proposer) publish(ctx context.Context, at proposal, pick bisect.Pick, p
 	}
 	pull.Title = title
 	done := p.record(pull, action, whyNot)
-	if automerge {
-		done.Automerge, done.Why = p.automerge(ctx, pull, commit)
+	if at.pull = pull; automerge {
+		done.Automerge, done.Why = p.automerge(ctx, at, pick, commit)
 	}
 	for _, u := range at.t.describe(pick) {
 		if u.Status, u.Automerge, u.AutomergeIf = report.Applied, automerge, nil; p.r.opts.DryRun {
@@ -163,62 +118,4 @@ func (p *proposer) push(ctx context.Context, pull *github.Pull, title string, s 
 		p.result.Add(untold("labels", p.client.Label(ctx, pull, p.r.config.GitHub.Labels)))
 	}
 	return pull, err
-}
-
-// automerge gives the state that it reached. A repository that does not allow it leaves the pull request to a person.
-func (p *proposer) automerge(ctx context.Context, pull *github.Pull, commit string) (state, whyNot string) {
-	if p.r.opts.DryRun || pull.Automerge {
-		return "enabled", ""
-	}
-	switch merged, err := p.client.Automerge(ctx, pull, commit, cmp.Or(p.r.config.GitHub.MergeMethod, "squash")); {
-	case err != nil:
-		return "", err.Error()
-	case merged:
-		return "merged", ""
-	}
-	return "enabled", ""
-}
-
-// mayAutomerge judges by a pull request's own review. It gives a reason only where a rule asks for automerge.
-func mayAutomerge(review *report.Report) (allowed bool, whyNot string) {
-	for _, u := range review.Updates {
-		if u.Status != report.Held && !u.Automerge && len(u.AutomergeIf) == 0 {
-			return false, ""
-		}
-	}
-	if i := slices.IndexFunc(review.Skipped, func(s report.Skip) bool { return s.Unverified || s.Inconclusive }); i >= 0 {
-		return false, "no automerge, since it is unverified: " + review.Skipped[i].What + ": " + plain.FirstLine(review.Skipped[i].Why)
-	}
-	for _, u := range review.Updates {
-		if beyond := beyondEffects(review, u.AutomergeIf); len(u.AutomergeIf) > 0 && beyond != "" {
-			return false, "no automerge, since " + beyond
-		}
-	}
-	return review.Verdict == report.Pass, ""
-}
-
-var imageField = regexp.MustCompile(`(\.image|^spec\.values\..*image\.(tag|digest))$`)
-
-// beyondEffects names something that a change does which the effects do not allow.
-func beyondEffects(review *report.Report, effects []string) string {
-	for _, d := range review.Diffs {
-		onlyImages := d.Action == "change" && len(d.Summary) == 0 && len(d.Fields) > 0 &&
-			!slices.ContainsFunc(d.Fields, func(f report.FieldDiff) bool { return !imageField.MatchString(f.Field) })
-		if !slices.Contains(effects, string(config.OnlyImages)) {
-			return "it changes " + d.Object
-		} else if !onlyImages {
-			return "it changes more than images in " + d.Object
-		}
-	}
-	for _, plan := range review.Plans {
-		if plan.Counts != (report.Counts{}) {
-			return "the plan of " + plan.Name() + " is not empty"
-		} else if !slices.Contains(effects, string(config.EmptyPlan)) {
-			return "it changes the Terraform root " + plan.Name()
-		}
-	}
-	if len(review.Diffs)+len(review.Plans) == 0 {
-		return "no diff and no plan shows its effect"
-	}
-	return ""
 }

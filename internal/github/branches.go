@@ -129,6 +129,17 @@ func (b *Branches) read(ctx context.Context, id string) (c commit, err error) {
 // At gives the commit of one of sebumi's branches, or "" if there is no such branch.
 func (b *Branches) At(branch string) string { return b.tips[branch] }
 
+// TipNow asks origin which commit the base has by now.
+func (b *Branches) TipNow(ctx context.Context) (string, error) {
+	listing, err := b.git(ctx, "", "ls-remote", remote, "refs/heads/"+b.Base)
+	for line := range strings.SplitSeq(listing, "\n") {
+		if id, exact := strings.CutSuffix(line, "\trefs/heads/"+b.Base); exact {
+			return id, nil
+		}
+	}
+	return "", err
+}
+
 // Touched reports whether anyone else has committed to a branch.
 func (b *Branches) Touched(ctx context.Context, branch string) (bool, error) {
 	if b.tips[branch] == "" {

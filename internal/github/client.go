@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,10 +27,6 @@ import (
 )
 
 const (
-	// MaxBody is the most bytes that are sent as a comment or a description. GitHub refuses 65,536 characters.
-	MaxBody = 60_000
-	// leastBody is where halving a body that the server refused ends.
-	leastBody = 4_000
 	// requestLimit bounds one request, with its waits for a rate limit.
 	requestLimit = 10 * time.Minute
 	perPage      = 100
@@ -107,53 +104,25 @@ func (c *Client) failure(doing string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	text := err.Error()
+	text, forbidden := err.Error(), false
 	if answer, ok := errors.AsType[*api.ErrorResponse](err); ok {
 		text = fmt.Sprintf("GitHub answered %d: %s", answer.Response.StatusCode, answer.Message)
 		for _, detail := range answer.Errors {
 			text += ": " + cmp.Or(detail.Message, detail.Field+" "+detail.Code)
 		}
-		if answer.Response.StatusCode == http.StatusForbidden {
-			return fault.Unavailable("%s: %w (%s)", doing, ErrForbidden, c.secrets.Mask(text))
-		}
+		forbidden = answer.Response.StatusCode == http.StatusForbidden
+	} else if answer, ok := errors.AsType[*queryError](err); ok {
+		forbidden = answer.Type == "FORBIDDEN"
+	}
+	if forbidden {
+		return fault.Unavailable("%s: %w (%s)", doing, ErrForbidden, c.secrets.Mask(text))
 	}
 	return fault.Unavailable("%s: %s", doing, c.secrets.Mask(fetch.Public(text)))
 }
 
-// Body gives a text of at most limit bytes.
-type Body func(limit int) string
-
-// send asks for a shorter body for as long as the server finds it too long, as one behind a proxy may.
-func (c *Client) send(body Body, do func(text string) error) error {
-	for limit := MaxBody; ; limit /= 2 {
-		// GitHub masks secrets in logs, but not in comments.
-		err := do(c.secrets.Mask(body(limit)))
-		if !tooLong(err) || limit/2 < leastBody {
-			return err
-		}
-	}
-}
-
-func tooLong(err error) bool {
-	answer, ok := errors.AsType[*api.ErrorResponse](err)
-	return ok && (answer.Response.StatusCode == http.StatusRequestEntityTooLarge ||
-		answer.Response.StatusCode == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "too long"))
-}
-
-// query runs a GraphQL operation, whose errors come with status 200.
-func query[Data any](ctx context.Context, c *Client, text string, variables map[string]string) (Data, error) {
-	var answer struct {
-		Data   Data
-		Errors []struct{ Message string }
-	}
-	request, err := c.api.NewRequest(ctx, http.MethodPost, c.graphQL, map[string]any{"query": text, "variables": variables})
-	if err == nil {
-		_, err = c.api.Do(request, &answer)
-	}
-	if err == nil && len(answer.Errors) > 0 {
-		err = errors.New(answer.Errors[0].Message)
-	}
-	return answer.Data, err
+// says reports whether an error has any of some phrases, in lower case. Many of GitHub's differ in nothing else.
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(err.Error()), phrase) })
 }
 
 // login is the author of what the token writes.
@@ -164,8 +133,12 @@ func (c *Client) login(ctx context.Context) (string, error) {
 	user, _, err := c.api.Users.Get(ctx, "")
 	// The token of an app or a workflow is no user's, and only GraphQL names it.
 	if err = c.failure("ask whose the token is", err); errors.Is(err, ErrForbidden) {
-		data, _ := query[struct{ Viewer struct{ Login string } }](ctx, c, `query { viewer { login } }`, nil)
-		user, err = &api.User{Login: new(strings.TrimSuffix(cmp.Or(data.Viewer.Login, "github-actions"), "[bot]") + "[bot]")}, nil
+		data, failed := query[struct{ Viewer struct{ Login string } }](ctx, c, `query { viewer { login } }`, nil)
+		user = &api.User{Login: new(strings.TrimSuffix(cmp.Or(data.Viewer.Login, "github-actions"), "[bot]") + "[bot]")}
+		// Under a guessed name, an app would not find its own comment, and would write another.
+		if err = c.failure("ask whose the token is", failed); errors.Is(err, ErrForbidden) {
+			err = nil
+		}
 	}
 	if err == nil {
 		c.self = user

@@ -2,10 +2,12 @@ package github
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sebumi/sebumi/internal/progress"
@@ -15,7 +17,7 @@ const (
 	maxTries = 4
 	// maxWait is the longest wait for a rate limit. One that ends later fails at once.
 	maxWait = 3 * time.Minute
-	// unstatedWait is what GitHub's docs ask for when a limit names no time.
+	// unstatedWait is what GitHub's docs ask for when a limit names no time. It doubles with each try.
 	unstatedWait = time.Minute
 	maxErrorBody = 1 << 20
 )
@@ -31,7 +33,7 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		wait, limited := limitOf(response)
+		wait, limited := limitOf(response, try)
 		// A POST that failed at a gateway may still have made its comment or its pull request.
 		if !limited && (response.StatusCode < http.StatusInternalServerError || request.Method == http.MethodPost || try == maxTries) {
 			return response, nil
@@ -42,10 +44,8 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		wait = max(wait, time.Second<<(try-1))
 		progress.Say(ctx, "github", "limit", "answered %d: waiting %s", response.StatusCode, wait.Round(time.Second))
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(wait):
+		if err := sleep(ctx, wait); err != nil {
+			return nil, err
 		}
 		if request = request.Clone(ctx); request.GetBody != nil {
 			if request.Body, err = request.GetBody(); err != nil {
@@ -55,22 +55,39 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// limitOf tells a rate limit from a missing permission, which has status 403 too.
-func limitOf(response *http.Response) (wait time.Duration, limited bool) {
-	if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests {
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait):
+		return nil
+	}
+}
+
+// limitOf tells a rate limit from a missing permission, which has status 403 too, and from GraphQL's other answers.
+func limitOf(response *http.Response, try int) (wait time.Duration, limited bool) {
+	status, header := response.StatusCode, response.Header
+	spent := header.Get("X-Ratelimit-Remaining") == "0"
+	switch {
+	case status == http.StatusTooManyRequests:
+	case status == http.StatusForbidden && (spent || header.Get("Retry-After") != "" || namesLimit(response)):
+	case status == http.StatusOK && strings.HasSuffix(response.Request.URL.Path, "/graphql") && namesLimit(response):
+	default:
 		return 0, false
 	}
-	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil {
+	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second, true
 	}
-	if reset, err := strconv.ParseInt(response.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && response.Header.Get("X-Ratelimit-Remaining") == "0" {
+	if reset, err := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && spent {
 		return time.Until(time.Unix(reset, 0)), true
 	}
+	return unstatedWait << (try - 1), true
+}
+
+// namesLimit looks for the words in the body, which it leaves to be read again.
+func namesLimit(response *http.Response) bool {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // The status still tells what happened.
 	_ = response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
-	if response.StatusCode == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit")) {
-		return unstatedWait, true
-	}
-	return 0, false
+	return bytes.Contains(body, []byte("rate limit")) || bytes.Contains(body, []byte(`"RATE_LIMIT`))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 
 	api "github.com/google/go-github/v93/github"
@@ -21,7 +22,8 @@ type Pull struct {
 	// Automerge is set while GitHub waits to merge it.
 	Automerge bool
 
-	id string
+	// mergeState is GitHub's word for what keeps it from merging. A list of pull requests does not give it.
+	id, automergeBy, mergeState string
 }
 
 func pullOf(p *api.PullRequest) *Pull {
@@ -29,6 +31,7 @@ func pullOf(p *api.PullRequest) *Pull {
 		Number: p.GetNumber(), URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), id: p.GetNodeID(),
 		Branch: p.GetHead().GetRef(), Commit: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(),
 		Open: p.GetState() == "open", Merged: p.MergedAt != nil, Automerge: p.AutoMerge != nil,
+		automergeBy: p.GetAutoMerge().GetEnabledBy().GetLogin(), mergeState: p.GetMergeableState(),
 	}
 }
 
@@ -87,7 +90,15 @@ func (c *Client) pulls(ctx context.Context, options *api.PullRequestListOptions)
 	return pulls, nil
 }
 
-// CreatePull opens a pull request from a branch that has been pushed.
+// OpenOf gives the first of some pull requests that is open, or nil.
+func OpenOf(pulls []*Pull) *Pull {
+	if i := slices.IndexFunc(pulls, func(pull *Pull) bool { return pull.Open }); i >= 0 {
+		return pulls[i]
+	}
+	return nil
+}
+
+// CreatePull opens a pull request from a branch that has been pushed, or takes over the one that another run just opened.
 func (c *Client) CreatePull(ctx context.Context, branch, base, title string, body Body) (pull *Pull, err error) {
 	err = c.send(body, func(text string) error {
 		created, _, err := c.api.PullRequests.Create(ctx, c.owner, c.name, api.CreatePullRequest{Title: &title, Head: branch, Base: base, Body: &text})
@@ -96,6 +107,13 @@ func (c *Client) CreatePull(ctx context.Context, branch, base, title string, bod
 		}
 		return err
 	})
+	if says(err, "a pull request already exists") {
+		// If they cannot be listed, the first error is the one to tell.
+		pulls, _ := c.pulls(ctx, &api.PullRequestListOptions{State: "open", Head: c.owner + ":" + branch, Base: base})
+		if pull = OpenOf(pulls); pull != nil {
+			return pull, c.EditPull(ctx, pull, title, body)
+		}
+	}
 	return pull, c.failure("open the pull request", err)
 }
 
@@ -120,24 +138,4 @@ func (c *Client) EditPull(ctx context.Context, pull *Pull, title string, body Bo
 func (c *Client) ClosePull(ctx context.Context, pull *Pull, body string) error {
 	_, _, err := c.api.PullRequests.Edit(ctx, c.owner, c.name, pull.Number, &api.PullRequest{State: new("closed"), Body: new(c.secrets.Mask(body))})
 	return c.failure("close the pull request", err)
-}
-
-// Automerge has GitHub merge a pull request once its required checks pass, if its head is still this commit.
-// GitHub will not wait where there is nothing to wait for, so such a one is merged at once.
-func (c *Client) Automerge(ctx context.Context, pull *Pull, commit, method string) (merged bool, err error) {
-	_, err = query[struct{}](ctx, c, `mutation($id: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) {
-  enablePullRequestAutoMerge(input: {pullRequestId: $id, mergeMethod: $method, expectedHeadOid: $head}) { clientMutationId }
-}`, map[string]string{"id": pull.id, "method": strings.ToUpper(method), "head": commit})
-	if err == nil || !strings.Contains(err.Error(), "clean status") {
-		return false, c.failure("enable automerge", err)
-	}
-	_, _, err = c.api.PullRequests.Merge(ctx, c.owner, c.name, pull.Number, "", &api.PullRequestOptions{SHA: commit, MergeMethod: method})
-	return err == nil, c.failure("merge the pull request", err)
-}
-
-// StopAutomerge undoes Automerge.
-func (c *Client) StopAutomerge(ctx context.Context, pull *Pull) error {
-	_, err := query[struct{}](ctx, c, `mutation($id: ID!) { disablePullRequestAutoMerge(input: {pullRequestId: $id}) { clientMutationId } }`,
-		map[string]string{"id": pull.id})
-	return c.failure("disable automerge", err)
 }

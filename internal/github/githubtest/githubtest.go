@@ -3,18 +3,14 @@
 package githubtest
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/sebumi/sebumi/internal/testenv"
 )
@@ -36,8 +32,11 @@ type Server struct {
 	ReadOnly bool
 	// MaxBody is the most characters in a comment or a description.
 	MaxBody int
-	// NothingRequired makes every pull request ready to merge, so that GitHub refuses to wait for it.
-	NothingRequired bool
+	// MergeState is that of every pull request. GitHub waits for one that is "blocked" by a required check, and
+	// refuses to for one that is "clean", "has_hooks" or "unstable".
+	MergeState string
+	// Unprotected takes the base's rules away, and NoAutomerge the repository's setting that allows automerge.
+	Unprotected, NoAutomerge bool
 	// Intercept sees each request first, and reports whether it has answered.
 	Intercept func(http.ResponseWriter, *http.Request) bool
 
@@ -60,8 +59,8 @@ type Item struct {
 	Fork   string
 	Labels []string
 	// Automerge is the method, while it is enabled.
-	Automerge string
-	Merged    bool
+	Automerge, AutomergeBy string
+	Merged                 bool
 }
 
 // Comment is one on an item.
@@ -77,7 +76,7 @@ type Status struct{ Commit, Context, State, Description string }
 func Start(t *testing.T, dir string) *Server {
 	t.Helper()
 	root := t.TempDir()
-	s := &Server{Bare: filepath.Join(root, Repository+".git"), Login: Bot, MaxBody: 65536}
+	s := &Server{Bare: filepath.Join(root, Repository+".git"), Login: Bot, MaxBody: 65536, MergeState: "blocked"}
 	testenv.Git(t, root, "clone", "-q", "--bare", dir, s.Bare)
 	mux := s.routes()
 	mux.Handle("/"+Repository+".git/", &cgi.Handler{Path: testenv.Program(t, "git"), Args: []string{"http-backend"},
@@ -128,61 +127,11 @@ func (s *Server) Add(item Item) *Item {
 
 // Tip is the commit of a branch, or "".
 func (s *Server) Tip(branch string) string {
-	out, _ := exec.Command("git", "-C", s.Bare, "rev-parse", "--verify", "--quiet", "refs/heads/"+branch).Output()
-	return strings.TrimSpace(string(out))
+	id, _ := s.git("rev-parse", "--verify", "--quiet", "refs/heads/"+branch)
+	return id
 }
 
-type object = map[string]any
-
-func answer(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // The client may have been killed.
-}
-
-// Refuse answers with an error in GitHub's form.
-func Refuse(w http.ResponseWriter, status int, message string) {
-	answer(w, status, object{"message": message, "documentation_url": "https://docs.github.com/rest"})
-}
-
-func invalid(w http.ResponseWriter, message string) {
-	answer(w, http.StatusUnprocessableEntity, object{"message": "Validation Failed", "errors": []object{{"code": "custom", "message": message}}})
-}
-
-// input is the fields of every request.
-type input struct {
-	Title, Body, State               *string
-	Head, Base, Context, Description string
-	SHA, Query                       string
-	Labels                           []string
-	Variables                        map[string]string
-}
-
-func (s *Server) reads(handle func(http.ResponseWriter, *http.Request, input)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var in input
-		switch err := json.NewDecoder(r.Body).Decode(&in); {
-		case err != nil:
-			Refuse(w, http.StatusBadRequest, "Problems parsing JSON")
-		case in.Body != nil && utf8.RuneCountInString(*in.Body) > s.MaxBody:
-			invalid(w, fmt.Sprintf("body is too long (maximum is %d characters)", s.MaxBody))
-		default:
-			handle(w, r, in)
-		}
-	}
-}
-
-func page(w http.ResponseWriter, r *http.Request, all []object) {
-	query := r.URL.Query()
-	size, err := strconv.Atoi(query.Get("per_page"))
-	if size = min(size, 100); err != nil {
-		size = 30
-	}
-	number, _ := strconv.Atoi(query.Get("page"))
-	number = max(number, 1)
-	if number*size < len(all) {
-		query.Set("page", strconv.Itoa(number+1))
-		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, r.Host, r.URL.Path, query.Encode()))
-	}
-	answer(w, http.StatusOK, append([]object{}, all[min((number-1)*size, len(all)):min(number*size, len(all))]...))
+func (s *Server) git(args ...string) (out string, ok bool) {
+	raw, err := exec.Command("git", append([]string{"-C", s.Bare, "-c", "user.name=GitHub", "-c", "user.email=noreply@example.com"}, args...)...).Output()
+	return strings.TrimSpace(string(raw)), err == nil
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os/exec"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,8 +60,12 @@ func (s *Server) item(number string) *Item {
 }
 
 func (s *Server) describe(item *Item) object {
+	kind := "issues"
+	if item.Head != "" {
+		kind = "pull"
+	}
 	o := object{"number": item.Number, "node_id": fmt.Sprint("PR_", item.Number), "title": item.Title, "body": item.Body, "state": item.State,
-		"user": object{"login": item.Author}, "html_url": fmt.Sprintf("%s/%s/issues/%d", s.URL, Repository, item.Number)}
+		"user": object{"login": item.Author}, "html_url": fmt.Sprintf("%s/%s/%s/%d", s.URL, Repository, kind, item.Number)}
 	if item.Head != "" {
 		o["pull_request"], o["base"] = object{}, object{"ref": item.Base}
 		o["head"] = object{"ref": item.Head, "repo": object{"full_name": cmp.Or(item.Fork, Repository)}}
@@ -73,7 +77,7 @@ func (s *Server) describe(item *Item) object {
 		o["merged_at"] = "2020-01-01T00:00:00Z"
 	}
 	if item.Automerge != "" {
-		o["auto_merge"] = object{"merge_method": strings.ToLower(item.Automerge)}
+		o["auto_merge"] = object{"merge_method": strings.ToLower(item.Automerge), "enabled_by": object{"login": item.AutomergeBy}}
 	}
 	return o
 }
@@ -94,7 +98,9 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) get(w http.ResponseWriter, r *http.Request) {
-	answer(w, http.StatusOK, s.describe(s.item(r.PathValue("n"))))
+	o := s.describe(s.item(r.PathValue("n")))
+	o["mergeable_state"] = s.MergeState
+	answer(w, http.StatusOK, o)
 }
 
 func (s *Server) create(w http.ResponseWriter, r *http.Request, in input) {
@@ -103,8 +109,10 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, in input) {
 		invalid(w, "title is missing or too long")
 	case pull && (s.Tip(in.Head) == "" || s.Tip(in.Base) == ""):
 		invalid(w, "head or base is invalid")
-	case pull && slices.ContainsFunc(s.Items, func(item *Item) bool { return item.State == "open" && item.Head == in.Head && item.Fork == "" }):
-		invalid(w, "A pull request already exists for "+in.Head)
+	case pull && slices.ContainsFunc(s.Items, func(item *Item) bool {
+		return item.State == "open" && item.Head == in.Head && item.Base == in.Base && item.Fork == ""
+	}):
+		invalid(w, "A pull request already exists for "+path.Dir(Repository)+":"+in.Head+".")
 	default:
 		item := s.Add(Item{Author: s.Login, Title: *in.Title, Body: *in.Body, Head: in.Head, Base: in.Base, Labels: in.Labels})
 		answer(w, http.StatusCreated, s.describe(item))
@@ -115,19 +123,6 @@ func (s *Server) edit(w http.ResponseWriter, r *http.Request, in input) {
 	item := s.item(r.PathValue("n"))
 	item.Title, item.Body, item.State = *cmp.Or(in.Title, &item.Title), *cmp.Or(in.Body, &item.Body), *cmp.Or(in.State, &item.State)
 	s.get(w, r)
-}
-
-// merge only fast-forwards.
-func (s *Server) merge(w http.ResponseWriter, r *http.Request, in input) {
-	item := s.item(r.PathValue("n"))
-	if in.SHA != s.Tip(item.Head) {
-		Refuse(w, http.StatusConflict, "Head branch was modified. Review and try the merge again.")
-	} else if exec.Command("git", "-C", s.Bare, "fetch", ".", item.Head+":"+item.Base).Run() != nil {
-		Refuse(w, http.StatusMethodNotAllowed, "Pull Request is not mergeable")
-	} else {
-		item.State, item.Merged = "closed", true
-		answer(w, http.StatusOK, object{"merged": true})
-	}
 }
 
 func (s *Server) label(w http.ResponseWriter, r *http.Request) {
@@ -159,40 +154,18 @@ func (s *Server) comment(w http.ResponseWriter, r *http.Request, in input) {
 }
 
 func (s *Server) status(w http.ResponseWriter, r *http.Request, in input) {
-	switch commit := r.PathValue("commit"); {
-	case exec.Command("git", "-C", s.Bare, "cat-file", "-e", "--end-of-options", commit).Run() != nil:
+	commit := r.PathValue("commit")
+	switch _, exists := s.git("cat-file", "-e", "--end-of-options", commit); {
+	case !exists:
 		Refuse(w, http.StatusUnprocessableEntity, "No commit found for SHA: "+commit)
-	case in.State == nil || !slices.Contains([]string{"error", "failure", "pending", "success"}, *in.State) || utf8.RuneCountInString(in.Description) > 140:
-		invalid(w, "the state or the description is invalid")
+	case in.State == nil || !slices.Contains([]string{"error", "failure", "pending", "success"}, *in.State):
+		invalid(w, "state is not included in the list")
+	case utf8.RuneCountInString(in.Description) > 140:
+		invalid(w, "description is too long (maximum is 140 characters)")
+	case strings.ContainsFunc(in.Description, func(r rune) bool { return utf8.RuneLen(r) == 4 }):
+		invalid(w, "description doesn't accept 4-byte Unicode")
 	default:
 		s.Statuses = append(s.Statuses, Status{commit, in.Context, *in.State, in.Description})
 		answer(w, http.StatusCreated, object{})
 	}
-}
-
-func (s *Server) graphQL(w http.ResponseWriter, _ *http.Request, in input) {
-	item, problem, method := s.item(strings.TrimPrefix(in.Variables["id"], "PR_")), "", in.Variables["method"]
-	switch {
-	case strings.Contains(in.Query, "viewer"):
-		answer(w, http.StatusOK, object{"data": object{"viewer": object{"login": s.Login}}})
-		return
-	case item == nil:
-		problem = "Could not resolve to a node with the global id"
-	case s.ReadOnly:
-		problem = "Resource not accessible by integration"
-	case strings.Contains(in.Query, "disablePullRequestAutoMerge"):
-		method = ""
-	case !strings.Contains(in.Query, "enablePullRequestAutoMerge") || !slices.Contains([]string{"MERGE", "SQUASH", "REBASE"}, method):
-		problem = "Unknown field or value"
-	case in.Variables["head"] != s.Tip(item.Head):
-		problem = "Pull request Head sha didn't match expected head sha"
-	case s.NothingRequired:
-		problem = "Pull request Pull request is in clean status"
-	}
-	if problem != "" {
-		answer(w, http.StatusOK, object{"data": nil, "errors": []object{{"type": "UNPROCESSABLE", "message": problem}}})
-		return
-	}
-	item.Automerge, s.Writes = method, append(s.Writes, "mutation")
-	answer(w, http.StatusOK, object{"data": object{}})
 }
