@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/sebumi/sebumi/internal/github/githubtest"
 	"github.com/sebumi/sebumi/internal/testenv"
@@ -114,11 +117,7 @@ func TestNightlyShardsMustAddUp(t *testing.T) {
 
 func TestNightlyTracksRot(t *testing.T) {
 	t.Parallel()
-	upstream, err := upstreamtest.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(upstream.Close)
+	upstream := nightUpstream(t)
 	const address = "https://example.com/releases/v1.0.0/install.yaml"
 	upstream.File(address, []byte(workload("widget", "example.com/widget:1.0.0")))
 	h := hostedRepository(t, files{
@@ -155,4 +154,85 @@ func TestNightlyTracksRot(t *testing.T) {
 	if h.run(report.Pass, "report", "merge", shard, "--issue", "--previous", saved); issue.State != "closed" || h.Items[0].State != "open" {
 		t.Errorf("when all is well: %+v and %+v", h.Items[0], issue)
 	}
+}
+
+func nightUpstream(t *testing.T) *upstreamtest.Server {
+	upstream, err := upstreamtest.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(upstream.Close)
+	return upstream
+}
+
+// publishReleases serves the lists in which a night looks for the next Kubernetes and Terraform.
+func publishReleases(upstream *upstreamtest.Server, kubernetes, terraform string) {
+	upstream.File(envtest.DefaultBinaryAssetsIndexURL, []byte("releases:\n  v"+kubernetes+": {}\n"))
+	upstream.File("https://releases.hashicorp.com/terraform/index.json", fmt.Appendf(nil, `{"versions": {%[1]q: {"version": %[1]q}}}`, terraform))
+}
+
+func TestNightlyFindsTheNextVersions(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "terraform-1.9.8")
+	testenv.Program(t, "terraform-1.15.5")
+	upstream := nightUpstream(t)
+	publishReleases(upstream, "1.99.2", "1.15.5")
+	dir := committed(t, swapped(t, pinned("kubernetes: 1.98.0\n"+upstream.MirrorsYAML(), "a"),
+		swap{"infra/main.tf", "", "terraform {\n  backend \"local\" {}\n}\n"}, swap{"infra/.terraform-version", "", "1.9.8\n"}))
+	night := func(flags ...string) *report.Report {
+		return judged(t, dir, append([]string{"nightly", "--no-upgrade", "--cluster", "api"}, flags...)...)
+	}
+	r := night()
+	if r.Verdict != report.Pass || !slices.Contains(r.Nightly.Matrix, "kubernetes 1.99.2") || len(r.Plans) != 1 || !strings.Contains(fmt.Sprint(r.Plans[0]), "1.15.5") ||
+		!slices.Equal(r.Plans[0].Tried, []string{"terraform 1.9.8"}) {
+		t.Errorf("got %+v\n%+v", r, r.Nightly)
+	}
+
+	// That nothing newer is released is an answer, and a list that cannot be read is none.
+	testenv.Write(t, dir, files{"infra/.terraform-version": "1.15.5\n"})
+	publishReleases(upstream, "1.99.0-beta.0", "1.15.5")
+	unjudged := func(r *report.Report) (names []string) {
+		for _, skip := range r.Skipped {
+			if skip.Inconclusive {
+				names = append(names, skip.What)
+			}
+		}
+		return names
+	}
+	if r := night(); r.Verdict != report.Pass || !strings.Contains(fmt.Sprint(r.Skipped), "no release of Kubernetes 1.99") || !strings.Contains(fmt.Sprint(r.Skipped), "newer Terraform") {
+		t.Errorf("with nothing newer: %+v", r.Skipped)
+	}
+	upstream.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.WriteHeader(http.StatusForbidden)
+		return true
+	})
+	if r := night(); !slices.Equal(slices.Sorted(slices.Values(unjudged(r))), []string{"infra", "kubernetes next"}) {
+		t.Errorf("with no lists: %+v", r.Skipped)
+	}
+}
+
+func TestNightlyOpensPullRequests(t *testing.T) {
+	t.Parallel()
+	content := pinned("nightly: {kubernetes: [1.34.3]}\n", "a", "b")
+	content["rotten/kustomization.yaml"] = "resources: [gone.yaml]\n"
+	h := hostedRepository(t, content)
+	night := []string{"nightly", "--pr", "--issue", "--offline", "--versions", versionList(t, map[string][]string{"example.com/a": {"1.1.0"}, "example.com/b": {"1.0.0"}})}
+	if h.run(report.Fail, append(night, "--dry-run")...); len(h.Writes) > 0 {
+		t.Fatalf("a dry run wrote %q", h.Writes)
+	}
+	// Rot in one app does not keep another from its update.
+	r := h.run(report.Fail, night...)
+	mustHavePulls(t, r, "opened a to 1.1.0")
+	if pull, issue := h.Items[0], h.Items[1]; strings.Contains(pull.Body, "gone.yaml") || !strings.Contains(issue.Body, "gone.yaml") || !strings.Contains(issue.Body, "/pull/1") {
+		t.Errorf("got\n%s\n%s", pull.Body, issue.Body)
+	}
+	mustHavePulls(t, h.run(report.Fail, night...), "unchanged a to 1.1.0")
+	if slices.ContainsFunc(h.Writes, func(write string) bool { return !strings.HasSuffix(write, "/issues/2") }) {
+		t.Errorf("a second night wrote %q", h.Writes)
+	}
+	if r := h.run(report.Pass, append(night, "--shard", "1/2")...); len(r.PullRequests)+len(h.Writes) > 0 {
+		t.Errorf("the first shard upgraded too: %+v", r.PullRequests)
+	}
+	mustHavePulls(t, h.run(report.Fail, append(night, "--shard", "2/2")...), "unchanged a to 1.1.0")
+	mustBeClean(t, h.dir)
 }

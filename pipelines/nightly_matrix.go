@@ -10,6 +10,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/cluster"
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/terraform"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -124,7 +125,9 @@ func (r *run) kubernetesEntries(ctx context.Context, wanted []string) ([]entry, 
 				last = cluster.Current(ctx, opts)
 			}
 			if version, err = cluster.Next(ctx, opts, last, r.fetch); err != nil {
-				result.Add(skipped("kubernetes next", "not tried: "+err.Error(), false))
+				// That there is no next version is an answer. A list of releases that could not be read is none.
+				unasked := errors.Is(err, fault.ErrUnavailable) || errors.Is(err, fetch.ErrNotFound) || errors.Is(err, fetch.ErrRefused)
+				result.Add(skipped("kubernetes next", "not tried: "+err.Error(), unasked))
 				continue
 			}
 			named = version
