@@ -16,7 +16,7 @@ func (c *cli) nightly() *cobra.Command {
 every app and plans every root, under the current and the next Kubernetes and Terraform.
 There is no base to blame, so every fault is an error. Then it runs "sebumi upgrade".`,
 		Example: `  sebumi nightly --dry-run
-  sebumi nightly --no-upgrade --previous last-night --report tonight
+  sebumi nightly --no-upgrade --previous last-night --report tonight --issue
   sebumi nightly --no-upgrade --shard 1/2 --report shard-1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -13,7 +13,8 @@ func (c *cli) promote() *cobra.Command {
 		Long: `Promote gives TO the versions that FROM has, and changes no other setting and no other
 environment. It reviews TO with them first, and writes nothing if that fails.`,
 		Example: `  sebumi promote staging production --dry-run
-  sebumi promote staging production --only 'acme/*'`,
+  sebumi promote staging production --only 'acme/*'
+  sebumi promote staging production --pr`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.opts.Promote.From, c.opts.Promote.To = args[0], args[1]

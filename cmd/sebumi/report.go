@@ -16,7 +16,7 @@ func (c *cli) report() *cobra.Command {
 		Long: `Merge joins reports, each given as its report.json or the directory that holds it, and exits
 as one run would have. A shard that is missing, repeated or of another commit makes the result
 inconclusive. Given one report, it prints that in another format.`,
-		Example: `  sebumi report merge shard-1 shard-2 --report tonight
+		Example: `  sebumi report merge shard-1 shard-2 --report tonight --issue
   sebumi report merge tonight/report.json --format markdown`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {

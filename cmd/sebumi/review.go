@@ -14,7 +14,8 @@ func (c *cli) review() *cobra.Command {
 checks, plans the affected Terraform roots, and rehearses the change on a throwaway cluster.
 Each fault is reported once.`,
 		Example: `  sebumi review
-  sebumi review --base HEAD --cluster api --report sebumi-report`,
+  sebumi review --base HEAD --cluster api --report sebumi-report
+  sebumi review --comment`,
 		Args: cobra.NoArgs,
 		RunE: c.runs(pipelines.Review),
 	}

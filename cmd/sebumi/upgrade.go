@@ -14,7 +14,8 @@ func (c *cli) upgrade() *cobra.Command {
 holds it, and takes the newest version of it that passes. It writes only a set that has
 passed as a whole, and exits 0 when what it kept passed.`,
 		Example: `  sebumi upgrade --dry-run
-  sebumi upgrade --promote`,
+  sebumi upgrade --promote
+  sebumi upgrade --pr --only 'acme/*' --level minor`,
 		Args: cobra.NoArgs,
 		RunE: c.runs(pipelines.Upgrade),
 	}
