@@ -2,6 +2,7 @@
 package bisect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -79,6 +80,8 @@ type search[Evidence any] struct {
 	Result[Evidence]
 	// blamed holds each unit's confirmed faults. Its older versions need not show one twice.
 	blamed map[int][]Fault
+	// readmitted have had their second chance, so that two conflicts cannot take turns for ever.
+	readmitted []Pick
 }
 
 // Search starts from the given picks, and holds or lowers them until the rest passes as a whole.
@@ -96,6 +99,7 @@ func Search[Evidence any](ctx context.Context, problem Problem[Evidence], picks 
 		if err := s.explain(ctx, slices.Clone(s.Kept), outcome); err != nil {
 			return nil, err
 		}
+		s.readmit()
 	}
 	return &s.Result, nil
 }
@@ -103,13 +107,12 @@ func Search[Evidence any](ctx context.Context, problem Problem[Evidence], picks 
 // explain holds at least one pick. Faults in places that nothing held so far reaches are looked into at once,
 // which saves a try of the whole for each.
 func (s *search[Evidence]) explain(ctx context.Context, tried []Pick, outcome *Outcome[Evidence]) error {
-	gone := func(p Pick) bool { return !slices.Contains(s.Kept, p) }
 	for _, fault := range outcome.Faults {
 		suspects, err := s.suspects(ctx, tried, fault.Place)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(suspects, gone) {
+		if !slices.ContainsFunc(suspects, s.gone) {
 			if err := s.blame(ctx, tried, suspects, fault, outcome); err != nil {
 				return err
 			}
@@ -124,7 +127,7 @@ func (s *search[Evidence]) explain(ctx context.Context, tried []Pick, outcome *O
 		if err != nil {
 			return err
 		}
-		s.drop(slices.DeleteFunc(suspects, gone), Unverified, outcome)
+		s.drop(slices.DeleteFunc(suspects, s.gone), Unverified, outcome)
 	}
 	return nil
 }
@@ -157,7 +160,7 @@ func (s *search[Evidence]) blame(ctx context.Context, tried, suspects []Pick, fa
 		return err
 	}
 	if !again.shows(fault) && len(suspects) < len(tried) {
-		if slices.ContainsFunc(tried, func(p Pick) bool { return !slices.Contains(s.Kept, p) }) {
+		if slices.ContainsFunc(tried, s.gone) {
 			return nil // Something already held may have caused it. The next try of the whole tells.
 		}
 		if again, err = s.Try(ctx, tried); err != nil {
@@ -176,19 +179,11 @@ func (s *search[Evidence]) blame(ctx context.Context, tried, suspects []Pick, fa
 
 // halve finds the shortest start of picks that shows the fault, and blames its last pick. All of picks has shown it twice.
 func (s *search[Evidence]) halve(ctx context.Context, picks []Pick, fault Fault, failing *Outcome[Evidence]) error {
-	good, bad := 0, len(picks)
-	for bad-good > 1 {
-		middle := (good + bad) / 2
-		outcome, err := s.Try(ctx, picks[:middle])
-		if err != nil {
-			return err
-		}
-		if outcome.shows(fault) {
-			bad, failing = middle, outcome
-		} else {
-			good = middle
-		}
+	bad, shorter, err := s.shortest(ctx, picks, nil, fault)
+	if err != nil {
+		return err
 	}
+	failing = cmp.Or(shorter, failing)
 	hold := Hold[Evidence]{Pick: picks[bad-1], Outcome: failing}
 	if len(picks) == 1 {
 		return s.lower(ctx, hold, fault)
@@ -201,19 +196,69 @@ func (s *search[Evidence]) halve(ctx context.Context, picks []Pick, fault Fault,
 		hold.Outcome = alone
 		return s.lower(ctx, hold, fault)
 	}
-	if bad > 1 {
-		together, err := s.Try(ctx, picks[:bad])
+	if hold.With, err = s.partners(ctx, picks[:bad-1], hold.Pick, fault); err != nil {
+		return err
+	}
+	if hold.With == nil {
+		s.drop([]Pick{hold.Pick}, Flaky, failing)
+		return nil
+	}
+	hold.Reason = Conflict
+	return s.lower(ctx, hold, fault)
+}
+
+// shortest finds the shortest start of picks that shows the fault beside some others, given that all of picks does.
+// The outcome is nil if that is all of it.
+func (s *search[Evidence]) shortest(ctx context.Context, picks, beside []Pick, fault Fault) (bad int, failing *Outcome[Evidence], err error) {
+	bad = len(picks)
+	for good := 0; bad-good > 1; {
+		middle := (good + bad) / 2
+		outcome, err := s.Try(ctx, slices.Concat(picks[:middle], beside))
 		if err != nil {
-			return err
+			return 0, nil, err
 		}
-		if together.shows(fault) {
-			hold.Reason, hold.With = Conflict, slices.Clone(picks[:bad-1])
-			return s.lower(ctx, hold, fault)
+		if outcome.shows(fault) {
+			bad, failing = middle, outcome
+		} else {
+			good = middle
 		}
 	}
-	s.drop([]Pick{hold.Pick}, Flaky, failing)
-	return nil
+	return bad, failing, nil
 }
+
+// partners finds among some picks the one or the several beside which another shows the fault again. It gives nil if it does not.
+func (s *search[Evidence]) partners(ctx context.Context, among []Pick, pick Pick, fault Fault) ([]Pick, error) {
+	n, _, err := s.shortest(ctx, among, []Pick{pick}, fault)
+	if err != nil || n == 0 {
+		return nil, err
+	}
+	for _, with := range [][]Pick{among[n-1 : n], among[:n]}[:min(n, 2)] {
+		outcome, err := s.Try(ctx, append(slices.Clone(with), pick))
+		if err != nil || outcome.shows(fault) {
+			return slices.Clone(with), err
+		}
+	}
+	return nil, nil
+}
+
+// readmit gives a pick that was held for a conflict one more chance, if what it failed beside is not kept either.
+func (s *search[Evidence]) readmit() {
+	i := slices.IndexFunc(s.Held, func(hold Hold[Evidence]) bool {
+		return hold.Reason == Conflict && slices.ContainsFunc(hold.With, s.gone) && !slices.Contains(s.readmitted, hold.Pick) &&
+			!slices.ContainsFunc(s.Held, func(other Hold[Evidence]) bool { return other.Unit == hold.Unit && other.Reason == Flaky })
+	})
+	if i < 0 {
+		return
+	}
+	pick := s.Held[i].Pick
+	s.readmitted = append(s.readmitted, pick)
+	s.Held = slices.DeleteFunc(s.Held, func(hold Hold[Evidence]) bool { return hold.Unit == pick.Unit && hold.Version >= pick.Version })
+	s.Kept = append(slices.DeleteFunc(s.Kept, func(p Pick) bool { return p.Unit == pick.Unit }), pick)
+	slices.SortFunc(s.Kept, func(a, b Pick) int { return a.Unit - b.Unit })
+	s.readmit()
+}
+
+func (s *search[Evidence]) gone(pick Pick) bool { return !slices.Contains(s.Kept, pick) }
 
 // lower holds a pick, and puts an older version of its unit in its place if there is one.
 func (s *search[Evidence]) lower(ctx context.Context, hold Hold[Evidence], fault Fault) error {

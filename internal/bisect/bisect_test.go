@@ -96,7 +96,23 @@ func TestTwoThatFailOnlyTogether(t *testing.T) {
 	w := newWorld(6, 1, false)
 	w.bad(Pick{1, 0}, Pick{4, 0})
 	result := w.search(t)
-	if len(result.Kept) != 5 || len(result.Held) != 1 || result.Held[0].Reason != Conflict || !slices.Contains(result.Held[0].With, Pick{1, 0}) {
+	if len(result.Kept) != 5 || len(result.Held) != 1 || result.Held[0].Reason != Conflict || !slices.Equal(result.Held[0].With, []Pick{{1, 0}}) {
+		t.Errorf("held %+v, kept %v", result.Held, result.Kept)
+	}
+}
+
+func TestThreeThatFailOnlyTogether(t *testing.T) {
+	w := newWorld(6, 1, true)
+	w.bad(Pick{0, 0}, Pick{2, 0}, Pick{4, 0})
+	if result := w.search(t); len(result.Held) != 1 || result.Held[0].Reason != Conflict || len(result.Held[0].With) != 3 {
+		t.Errorf("held %+v", result.Held)
+	}
+}
+
+func TestAConflictEndsWithItsOtherSide(t *testing.T) {
+	w := newWorld(3, 2, false)
+	w.breaks = []breakage{{[]Pick{{0, 0}, {2, 0}}, "app2"}, {[]Pick{{0, 0}}, "app0"}}
+	if result := w.search(t); len(result.Held) != 1 || !slices.Equal(result.Kept, []Pick{{0, 1}, {1, 0}, {2, 0}}) {
 		t.Errorf("held %+v, kept %v", result.Held, result.Kept)
 	}
 }
@@ -158,6 +174,12 @@ func TestNothingThatFailsIsKept(t *testing.T) {
 		for _, hold := range result.Held {
 			if hold.Reason == Unverified && !slices.Contains(w.unsure, w.apps[hold.Unit]) || hold.Reason != Unverified && !involved[hold.Pick] {
 				t.Fatalf("held %+v, which is innocent", hold)
+			}
+		}
+		for unit := range w.apps {
+			newest := Pick{Unit: unit}
+			if slices.Contains(result.Kept, newest) == slices.ContainsFunc(result.Held, func(hold Hold[[]Pick]) bool { return hold.Pick == newest }) {
+				t.Fatalf("unit %d is both kept and held, or neither: %v and %+v", unit, result.Kept, result.Held)
 			}
 		}
 	})
