@@ -146,6 +146,13 @@ func (r *run) promotions(ctx context.Context, base *tree.Tree, from, to string, 
 		return nil, nil, err
 	}
 	result.Add(remarks)
+	for _, name := range []string{from, to} {
+		if reads, err := r.readsOf(ctx, base, name); err != nil {
+			return nil, nil, err
+		} else if len(reads) == 0 {
+			result.Add(skipped(name, "nothing was compared: no app and no Terraform root is in this environment; check its `paths` against `sebumi list`", true))
+		}
+	}
 	t := r.newTrial(base, updates, to)
 	unsoaked, err := r.unsoaked(ctx, base, updates, from, to)
 	if err != nil {
