@@ -187,3 +187,26 @@ func TestPullRequestThatAnotherRunJustOpened(t *testing.T) {
 		t.Errorf("got %+v", h.Items)
 	}
 }
+
+func TestPullRequestFromAShallowCheckoutWithNoRightToStatuses(t *testing.T) {
+	t.Parallel()
+	h := hostedRepository(t, pinned("", "a"))
+	h.push("main", files{"notes.txt": "one\n"})
+	origin := testenv.Git(t, h.dir, "remote", "get-url", "origin")
+	h.dir = t.TempDir()
+	testenv.Git(t, h.dir, "clone", "-q", "--depth=1", "file://"+h.Bare, ".")
+	testenv.Git(t, h.dir, "remote", "set-url", "origin", origin)
+	h.push("main", files{"notes.txt": "two\n"})
+	h.Intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		status := strings.Contains(r.URL.Path, "/statuses/")
+		if status {
+			githubtest.Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
+		}
+		return status
+	}
+	r := h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "opened a to 1.1.0")
+	if !slices.ContainsFunc(r.Skipped, func(s report.Skip) bool { return strings.Contains(s.Why, "statuses: write") }) {
+		t.Errorf("it does not say that no status was set: %+v", r.Skipped)
+	}
+	h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "unchanged a to 1.1.0")
+}

@@ -103,8 +103,10 @@ func (p *proposer) push(ctx context.Context, pull *github.Pull, title string, s 
 	if err := p.branches.Push(ctx, pull.Branch, s.Commit); err != nil {
 		return nil, err
 	}
-	// What a workflow's token pushes starts no workflow, so nothing else would set this status.
-	if err := p.client.SetStatus(ctx, s.Commit, statusOf(evidence, strings.TrimSuffix(s.Dir, "/"))); err != nil && !errors.Is(err, github.ErrForbidden) {
+	// What a workflow's token pushes starts no workflow by itself, so nothing else would set this status.
+	if err := p.client.SetStatus(ctx, s.Commit, statusOf(evidence, strings.TrimSuffix(s.Dir, "/"))); errors.Is(err, github.ErrForbidden) {
+		p.result.Add(skipped(pull.Branch, err.Error()+": a workflow needs `statuses: write`", false))
+	} else if err != nil {
 		return nil, err
 	}
 	text := bodyOf(p.client, evidence, "This passed on its own, on top of "+p.branches.Tip+
