@@ -108,3 +108,22 @@ func TestSoakIsCountedForEachApp(t *testing.T) {
 		t.Errorf("got %+v", r.Updates)
 	}
 }
+
+func TestDescriptionFollowsThePlan(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "terraform")
+	content := files{"sebumi.yaml": "environments: [{name: staging, paths: [staging]}, {name: production, paths: [production]}]\n"}
+	for env, version := range map[string]string{"staging": "15.2", "production": "15.1"} {
+		content[env+"/terraform.tfvars"] = `db_version = "` + version + "\"\n"
+		content[env+"/main.tf"] = "terraform {\n  backend \"local\" {}\n}\nvariable \"db_version\" {}\nvariable \"copies\" {}\n" +
+			"resource \"terraform_data\" \"db\" {\n  count = var.copies\n  input = var.db_version\n}\n"
+	}
+	h := hostedRepository(t, content)
+	for _, step := range [][2]string{{"1", "opened"}, {"1", "unchanged"}, {"2", "updated"}} {
+		h.env = append(h.env, "TF_VAR_copies="+step[0])
+		mustHavePulls(t, h.run(report.Pass, "promote", "staging", "production", "--pr", "--offline"), step[1]+" Promote var.db_version to 15.2 in production")
+		if !strings.Contains(h.Items[0].Body, step[0]+" to add") {
+			t.Errorf("got\n%s", h.Items[0].Body)
+		}
+	}
+}

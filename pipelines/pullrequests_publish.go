@@ -47,7 +47,7 @@ func (p *proposer) publish(ctx context.Context, at proposal, pick bisect.Pick, p
 		return err
 	}
 	automerge, whyNot := mayAutomerge(evidence, at.t.units[pick.Unit].unread(reads))
-	now.Commit, now.Outcome, now.Automerge = commit, evidence.Headline(), automerge
+	now.Commit, now.Outcome, now.Automerge = commit, outcomeOf(evidence), automerge
 	was, _ := stampOf(at.pull)
 	pull, action := at.pull, "updated"
 	switch {

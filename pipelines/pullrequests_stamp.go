@@ -2,12 +2,14 @@ package pipelines
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/bisect"
 	"github.com/sebumi/sebumi/internal/github"
 	"github.com/sebumi/sebumi/internal/plain"
+	"github.com/sebumi/sebumi/pipelines/report"
 )
 
 const (
@@ -60,4 +62,16 @@ func (p *proposer) stampFor(t *trial, pick bisect.Pick) stamp {
 func (s stamp) elsewhere(other stamp) bool {
 	return len(s.Files) > 0 && max(len(s.Files), len(other.Files)) < stampFiles &&
 		!slices.ContainsFunc(s.Files, func(file string) bool { return slices.Contains(other.Files, file) })
+}
+
+// outcomeOf includes what the plans do, since that can change under the same commit.
+func outcomeOf(evidence *report.Report) string {
+	var effects []string
+	for _, plan := range evidence.Plans {
+		effects = append(effects, fmt.Sprint(plan.Name(), plan.Counts))
+	}
+	if effects == nil {
+		return evidence.Headline()
+	}
+	return evidence.Headline() + " " + digest(effects...)
 }
