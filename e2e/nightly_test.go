@@ -117,7 +117,7 @@ func TestNightlyShardsMustAddUp(t *testing.T) {
 
 func TestNightlyTracksRot(t *testing.T) {
 	t.Parallel()
-	upstream := nightUpstream(t)
+	upstream := bumpUpstreams(t)
 	const address = "https://example.com/releases/v1.0.0/install.yaml"
 	upstream.File(address, []byte(workload("widget", "example.com/widget:1.0.0")))
 	h := hostedRepository(t, files{
@@ -156,15 +156,6 @@ func TestNightlyTracksRot(t *testing.T) {
 	}
 }
 
-func nightUpstream(t *testing.T) *upstreamtest.Server {
-	upstream, err := upstreamtest.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(upstream.Close)
-	return upstream
-}
-
 // publishReleases serves the lists in which a night looks for the next Kubernetes and Terraform.
 func publishReleases(upstream *upstreamtest.Server, kubernetes, terraform string) {
 	upstream.File(envtest.DefaultBinaryAssetsIndexURL, []byte("releases:\n  v"+kubernetes+": {}\n"))
@@ -175,7 +166,7 @@ func TestNightlyFindsTheNextVersions(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "terraform-1.9.8")
 	testenv.Program(t, "terraform-1.15.5")
-	upstream := nightUpstream(t)
+	upstream := bumpUpstreams(t)
 	publishReleases(upstream, "1.99.2", "1.15.5")
 	dir := committed(t, swapped(t, pinned("kubernetes: 1.98.0\n"+upstream.MirrorsYAML(), "a"),
 		swap{"infra/main.tf", "", "terraform {\n  backend \"local\" {}\n}\n"}, swap{"infra/.terraform-version", "", "1.9.8\n"}))
