@@ -99,8 +99,8 @@ func (f *file) declare(declared []Declaration) {
 	if len(declared) == 0 {
 		return
 	}
-	byOffset := func(p *Pin, offset int) int { return p.Offset() - offset }
-	slices.SortStableFunc(f.pins, func(a, b *Pin) int { return byOffset(a, b.Offset()) })
+	known := spanIndex{}
+	known.add(f.pins...)
 	for _, d := range declared {
 		p := f.declaredPin(d)
 		if p == nil {
@@ -110,20 +110,41 @@ func (f *file) declare(declared []Declaration) {
 		if !d.comment && from == to {
 			from, to = d.Digest.Start, d.Digest.End
 		}
-		overlaps := func(other *Pin) bool {
-			return slices.ContainsFunc(other.spans, func(s span) bool { return s.start < to && from < s.end })
+		others := known.overlapping(from, to)
+		for _, other := range others {
+			other.adopt(p)
 		}
-		shared := false
-		for _, other := range f.pins {
-			if overlaps(other) {
-				shared = true
-				other.adopt(p)
-			}
-		}
-		if !shared {
-			f.add(p, customManager)
+		if len(others) == 0 {
+			known.add(f.add(p, customManager))
 		}
 	}
+}
+
+// spanIndex holds pins by the blocks of their file that they edit.
+type spanIndex map[int][]*Pin
+
+const blockSize = 256
+
+func (index spanIndex) add(pins ...*Pin) {
+	for _, p := range pins {
+		for _, s := range p.spans {
+			for block := s.start / blockSize; block <= s.end/blockSize; block++ {
+				index[block] = append(index[block], p)
+			}
+		}
+	}
+}
+
+func (index spanIndex) overlapping(from, to int) (pins []*Pin) {
+	overlaps := func(s span) bool { return s.start < to && from < s.end }
+	for block := from / blockSize; block <= to/blockSize; block++ {
+		for _, p := range index[block] {
+			if slices.ContainsFunc(p.spans, overlaps) && !slices.Contains(pins, p) {
+				pins = append(pins, p)
+			}
+		}
+	}
+	return pins
 }
 
 func (p *Pin) adopt(declared *Pin) {

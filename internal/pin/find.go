@@ -44,8 +44,7 @@ type Found struct {
 type file struct {
 	name    string
 	content []byte
-	// newlines holds the offset of each "\n", once a line number is needed.
-	newlines []int
+	cursor  cursor
 
 	pins          []*Pin
 	kustomization *Kustomization
@@ -128,7 +127,7 @@ func search(t *tree.Tree, name string, options Options, values bool) *file {
 	}
 	f.declare(declared)
 	f.lock()
-	f.content, f.newlines = nil, nil
+	f.content = nil
 	return f
 }
 
@@ -169,14 +168,15 @@ func (f *file) lock() {
 	if len(f.pins) == 0 {
 		return
 	}
+	var newlines []int
 	for i, b := range f.content {
 		if b == '\n' {
-			f.newlines = append(f.newlines, i)
+			newlines = append(newlines, i)
 		}
 	}
 	isGenerated, hasMarkers := generated.Match(f.content), bytes.Contains(f.content, []byte("$imagepolicy"))
 	for _, p := range f.pins {
-		p.Line = sort.SearchInts(f.newlines, p.Offset()) + 1
+		p.Line = sort.SearchInts(newlines, p.Offset()) + 1
 		if isGenerated {
 			p.Locked = "its file is generated"
 		}

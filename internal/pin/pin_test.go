@@ -167,10 +167,28 @@ func TestOnlyTheVersionsBytesChange(t *testing.T) {
 	})
 }
 
-func TestDeepHCLIsRefused(t *testing.T) {
-	found, _ := Find(t.Context(), tree.Memory(map[string]string{"m.tf": "a = " + strings.Repeat("[", 1_000_000)}), Options{})
-	if len(found.Unread) != 1 || !strings.Contains(found.Unread[0].Error(), "limit") {
-		t.Errorf("got %v", found.Unread)
+func TestOddHCL(t *testing.T) {
+	const provider = "terraform {\n required_providers {\n  a = { \"source\" = \"b/a\", version = \"1.0.0\" }\n }\n}\n"
+	loop := "1"
+	for range 30 {
+		loop = "[for x in [1, 2]: " + loop + "]"
+	}
+	for name, c := range map[string]struct {
+		text    string
+		refused bool
+	}{
+		"deep":                 {"a = " + strings.Repeat("[", 1000), true},
+		"deep behind strings":  {"a = " + strings.Repeat(`["]",`, 1000), true},
+		"deep by operators":    {"a = " + strings.Repeat("!", 60_000) + "true", true},
+		"brackets in comments": {strings.Repeat("# :(\n", 1000), false},
+		"a loop in a value":    {`locals { a = "x${` + loop + `}" }`, false},
+		"a loop in a key":      {"terraform {\n required_providers {\n  z = { (" + loop + ") = 1 }\n }\n}", false},
+	} {
+		found, _ := Find(t.Context(), tree.Memory(map[string]string{"m.tf": provider + c.text}), Options{})
+		if c.refused && (len(found.Unread) != 1 || !strings.Contains(found.Unread[0].Error(), "limit")) ||
+			!c.refused && (len(found.Pins) != 1 || found.Pins[0].Name != "b/a") {
+			t.Errorf("%s: got %v and %v", name, found.Pins, found.Unread)
+		}
 	}
 }
 

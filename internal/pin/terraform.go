@@ -14,8 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/hcltext"
 	"github.com/sebumi/sebumi/internal/version"
-	"github.com/sebumi/sebumi/internal/yamltext"
 )
 
 // module is what one file tells the others of its directory.
@@ -32,16 +32,13 @@ var (
 )
 
 func (f *file) searchHCL() {
-	if tooDeep(f.content) {
-		f.err = fault.At(f.name, 0, "nesting is past the limit of %d levels", yamltext.MaxDepth)
-		return
-	}
-	parsed, problems := hclsyntax.ParseConfig(f.content, f.name, hcl.InitialPos)
+	parsed, problems, err := hcltext.Parse(f.name, f.content)
+	f.err = err
 	// What comes before a fault is still read: PipeCD's templates and Terraform 0.11's files do not parse whole.
 	if problems.HasErrors() && problems[0].Subject != nil && !bytes.Contains(f.content, []byte("{{")) {
 		f.err = fault.At(f.name, problems[0].Subject.Start.Line, "invalid HCL: %s", problems[0].Summary)
 	}
-	body, ok := parsed.Body.(*hclsyntax.Body)
+	body, ok := parsed.(*hclsyntax.Body)
 	if !ok {
 		return
 	}
@@ -67,22 +64,6 @@ func (f *file) searchHCL() {
 	}
 }
 
-// tooDeep guards the parser, which recurses with no limit.
-func tooDeep(content []byte) bool {
-	depth := 0
-	for _, b := range content {
-		switch b {
-		case '(', '[', '{':
-			if depth++; depth > yamltext.MaxDepth {
-				return true
-			}
-		case ')', ']', '}':
-			depth = max(0, depth-1)
-		}
-	}
-	return false
-}
-
 func attribute(body *hclsyntax.Body, name string) hclsyntax.Expression {
 	if found := body.Attributes[name]; found != nil {
 		return found.Expr
@@ -90,9 +71,10 @@ func attribute(body *hclsyntax.Body, name string) hclsyntax.Expression {
 	return nil
 }
 
+// literal gives a string that is written out. Nothing else is evaluated, since a loop may never end.
 func (f *file) literal(expression hclsyntax.Expression) (scalar, bool) {
 	template, ok := expression.(*hclsyntax.TemplateExpr)
-	if !ok {
+	if !ok || slices.ContainsFunc(template.Parts, isComputed) {
 		return scalar{}, false
 	}
 	value, problems := template.Value(nil)
@@ -101,6 +83,11 @@ func (f *file) literal(expression hclsyntax.Expression) (scalar, bool) {
 	}
 	start := min(template.SrcRange.Start.Byte+1, len(f.content))
 	return scalar{text: value.AsString(), start: start, verbatim: bytes.HasPrefix(f.content[start:], []byte(value.AsString()+`"`))}, true
+}
+
+func isComputed(part hclsyntax.Expression) bool {
+	_, written := part.(*hclsyntax.LiteralValueExpr)
+	return !written
 }
 
 // constrained makes the pin of a version that may follow `=` or `~>`. Any other constraint is kept whole, as a range.
@@ -134,9 +121,8 @@ func (f *file) searchSettings(settings *hclsyntax.Body) {
 			fields := map[string]hclsyntax.Expression{"version": attribute(block.Body, name)}
 			if object, ok := fields["version"].(*hclsyntax.ObjectConsExpr); ok {
 				for _, item := range object.Items {
-					if key, _ := item.KeyExpr.Value(nil); key.IsKnown() && !key.IsNull() && key.Type() == cty.String {
-						fields[key.AsString()] = item.ValueExpr
-					}
+					quoted, _ := f.literal(item.KeyExpr.(*hclsyntax.ObjectConsKeyExpr).Wrapped)
+					fields[cmp.Or(hcl.ExprAsKeyword(item.KeyExpr), quoted.text)] = item.ValueExpr
 				}
 			}
 			source, _ := f.literal(fields["source"])

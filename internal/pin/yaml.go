@@ -56,12 +56,12 @@ func mayHoldPins(content []byte) bool {
 
 func (f *file) searchYAML(values bool) {
 	base := path.Base(f.name)
-	isKustomization := base == "kustomization.yaml" || base == "kustomization.yml" || base == "Kustomization"
+	isKustomization := yamltext.IsKustomization(base)
 	if !isKustomization && !mayHoldPins(f.content) {
 		return
 	}
 	nodes, err := yamltext.Documents(f.name, f.content)
-	if err != nil && (bytes.Contains(f.content, []byte("{{")) || bytes.Contains(f.content, []byte("{%"))) {
+	if err != nil && yamltext.LooksTemplated(f.content) {
 		f.searchTemplate()
 		return
 	}
@@ -94,13 +94,23 @@ func (d document) offset(node *yaml.Node) int {
 	if node.Line < 1 || node.Line > len(d.lines) {
 		return len(d.content)
 	}
-	at := d.lines[node.Line-1]
-	for range node.Column - 1 {
-		_, size := utf8.DecodeRune(d.content[at:])
-		at += size
+	c := &d.cursor
+	if start := d.lines[node.Line-1]; c.column == 0 || c.lineStart != start {
+		*c = cursor{start, 1, start}
 	}
-	return at
+	for ; c.column < node.Column && c.at < len(d.content); c.column++ {
+		_, size := utf8.DecodeRune(d.content[c.at:])
+		c.at += size
+	}
+	for ; c.column > max(node.Column, 1); c.column-- {
+		_, size := utf8.DecodeLastRune(d.content[:c.at])
+		c.at -= size
+	}
+	return c.at
 }
+
+// cursor is the place that was last asked for, so that a file of one long line is not walked again for each value.
+type cursor struct{ lineStart, column, at int }
 
 // scalar is a value, and where it is.
 type scalar struct {

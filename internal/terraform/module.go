@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/sebumi/sebumi/internal/hcltext"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -117,7 +118,7 @@ func (m *module) readCode(body hcl.Body) {
 	}
 	for _, attribute := range attributes(body) {
 		for _, text := range literals(attribute.Expr) {
-			if template := parseTemplate([]byte(text)); template != nil {
+			if template := hcltext.ParseTemplate([]byte(text)); template != nil {
 				m.code = append(m.code, template)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/glob"
+	"github.com/sebumi/sebumi/internal/hcltext"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -272,7 +273,7 @@ func (t *tracer) scanCall(s *scope, e *hclsyntax.FunctionCallExpr) {
 	if file := t.root.join(name); function == "templatefile" && !t.visited[file] {
 		t.visited[file] = true
 		content, _ := t.tree.ReadFile(file) // Terraform reports a template that is missing.
-		if template := parseTemplate(content); template != nil {
+		if template := hcltext.ParseTemplate(content); template != nil {
 			t.scan(newScope(t.root.Path, s.module, nil), template)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sebumi/sebumi/internal/config"
+	"github.com/sebumi/sebumi/internal/hcltext"
 	"github.com/sebumi/sebumi/internal/pipecd"
 	"github.com/sebumi/sebumi/internal/testenv"
 	"github.com/sebumi/sebumi/internal/tree"
@@ -107,7 +108,7 @@ func TestHostileRootsAreRefused(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"levels of nesting":        {"main.tf": "a = " + strings.Repeat("(", 100_000)},
 		"operators":                {"main.tf": "a = " + strings.Repeat("!", 100_000)},
-		"limit of 8 MiB":           {"main.tf": strings.Repeat("#\n", maxSourceSize)},
+		"limit of 8 MiB":           {"main.tf": strings.Repeat("#\n", hcltext.MaxSize)},
 		"in a cycle":               {"main.tf": `module "a" { source = "./m" }`, "m/main.tf": `module "a" { source = "./" }`},
 		"leads outside":            {"main.tf": `module "a" { source = "/opt/module" }`},
 		"../x leads outside":       pipe(`{input: {varFiles: [../x]}}`),

@@ -1,81 +1,20 @@
 package terraform
 
 import (
-	"bytes"
-	"encoding/json"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/sebumi/sebumi/internal/fault"
-)
-
-// HCL's parser recurses with no bound of its own.
-const (
-	maxSourceSize = 8 << 20
-	maxNesting    = 200
-	maxOperators  = 50_000
+	"github.com/sebumi/sebumi/internal/hcltext"
 )
 
 // parse reads HCL or its JSON form. What does not parse is left to Terraform to report, and the
 // body holds what could be read. The error is for a file past a limit.
 func parse(name string, content []byte) (body hcl.Body, whole bool, err error) {
-	if len(content) > maxSourceSize {
-		return hcl.EmptyBody(), false, fault.At(name, 0, "is larger than the limit of %d MiB for a Terraform file", maxSourceSize>>20)
-	}
-	if strings.HasSuffix(name, ".json") {
-		if !json.Valid(content) { // This also bounds the nesting.
-			return hcl.EmptyBody(), false, nil
-		}
-		file, problems := hcljson.Parse(content, name)
-		return file.Body, !problems.HasErrors(), nil
-	}
-	tokens, _ := hclsyntax.LexConfig(content, name, hcl.InitialPos)
-	if err := checkNesting(name, tokens); err != nil {
-		return hcl.EmptyBody(), false, err
-	}
-	file, problems := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
-	return file.Body, !problems.HasErrors(), nil
-}
-
-// parseTemplate returns nil for text that is no template, or is past a limit.
-func parseTemplate(content []byte) hclsyntax.Node {
-	if len(content) > maxSourceSize || !bytes.Contains(content, []byte("{")) {
-		return nil
-	}
-	tokens, _ := hclsyntax.LexTemplate(content, "", hcl.InitialPos)
-	if checkNesting("", tokens) != nil {
-		return nil
-	}
-	template, problems := hclsyntax.ParseTemplate(content, "", hcl.InitialPos)
-	if problems.HasErrors() {
-		return nil
-	}
-	return template
-}
-
-func checkNesting(name string, tokens hclsyntax.Tokens) error {
-	depth, operators := 0, 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenTemplateControl:
-			operators++
-			depth++
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
-			depth++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(depth-1, 0)
-		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
-			operators++
-		}
-		if depth > maxNesting || operators > maxOperators {
-			return fault.At(name, token.Range.Start.Line, "is past the limit of %d levels of nesting or %d operators", maxNesting, maxOperators)
-		}
-	}
-	return nil
+	body, problems, err := hcltext.Parse(name, content)
+	return body, err == nil && !problems.HasErrors(), err
 }
 
 // blocks lists the blocks of one type, in either syntax.

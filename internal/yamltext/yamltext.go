@@ -27,6 +27,17 @@ const (
 // IsYAML reports whether a file's name says that it is YAML.
 func IsYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" }
 
+// IsKustomization reports whether a file has one of the names that kustomize looks for.
+func IsKustomization(name string) bool {
+	base := path.Base(name)
+	return base == "kustomization.yaml" || base == "kustomization.yml" || base == "Kustomization"
+}
+
+// LooksTemplated reports whether content may be YAML only once a template engine has filled it in.
+func LooksTemplated(content []byte) bool {
+	return bytes.Contains(content, []byte("{{")) || bytes.Contains(content, []byte("{%"))
+}
+
 var lineInError = regexp.MustCompile(`(?s)^yaml: (?:unmarshal errors:\s*)?(?:line (\d+): )?(.*)`)
 
 // parserError matches the errors whose lines the library counts from zero.
