@@ -108,11 +108,17 @@ func (s *survey) deployedFromOutside(app *manifest.App) bool {
 }
 
 // place finds where a declaration in parent's output is written: in full, if a patch names it too.
-func (s *survey) place(id manifest.ID, parent *manifest.App) (file string, line int) {
+func (s *survey) place(o *manifest.Object, parent *manifest.App) (file string, line int) {
 	file, line = parent.File, parent.Line
 	longest := 0
-	for _, w := range s.byName[unscoped(id)] {
-		if size := len(w.YAML()); size > longest && manifest.Reads(parent.Reads, w.file) {
+	for _, w := range s.byName[unscoped(o.ID)] {
+		if !manifest.Reads(parent.Reads, w.file) {
+			continue
+		}
+		if bytes.Equal(w.YAML(), o.YAML()) {
+			return w.file, w.line
+		}
+		if size := len(w.YAML()); size > longest {
 			file, line, longest = w.file, w.line, size
 		}
 	}

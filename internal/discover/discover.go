@@ -200,7 +200,7 @@ func link(families []*family) {
 				found := slices.DeleteFunc(slices.Clone(declared[unscoped(need)]), func(t *render.Target) bool {
 					return !sameOrUnknown(t.Declaration.Namespace, need.Namespace) || !sameOrUnknown(t.Cluster, member.Cluster)
 				})
-				if i := slices.IndexFunc(found, func(t *render.Target) bool { return f.declared[t.Declaration.ID] == t }); i >= 0 || len(found) == 1 {
+				if i := slices.IndexFunc(found, func(t *render.Target) bool { return slices.Contains(f.declared[t.Declaration.ID], t) }); i >= 0 || len(found) == 1 {
 					member.DependsOn = append(member.DependsOn, found[max(i, 0)].Name)
 					continue
 				}

@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path"
@@ -20,10 +19,8 @@ import (
 func (d *discovery) entries() []*render.Target {
 	var dirs []string
 	for _, name := range d.Tree.Files() {
-		if base := path.Base(name); base == "kustomization.yaml" || base == "kustomization.yml" || base == "Kustomization" {
-			if !d.Config.Ignore.Match(name) && !d.inChart(name) && !d.isFluxObject(name) {
-				dirs = append(dirs, path.Dir(name))
-			}
+		if yamltext.IsKustomization(name) && !d.Config.Ignore.Match(name) && !d.inChart(name) && !d.isFluxObject(name) {
+			dirs = append(dirs, path.Dir(name))
 		}
 	}
 	slices.Sort(dirs)
@@ -67,11 +64,13 @@ func (d *discovery) inChart(name string) bool {
 }
 
 // leaves keeps the kustomizations that no other includes, and one of each cycle, which would otherwise go unseen.
+// What only another environment includes is still deployed in its own.
 func (d *discovery) leaves(dirs []string) []string {
 	included, reached := map[string]bool{}, map[string]bool{}
 	for _, dir := range dirs {
+		own := d.Config.EnvironmentOf(dir)
 		for _, inner := range d.Index.Inputs(dir).Includes {
-			included[inner] = true
+			included[inner] = included[inner] || sameOrUnknown(own, d.Config.EnvironmentOf(inner))
 		}
 	}
 	var reach func(dir string)
@@ -86,7 +85,7 @@ func (d *discovery) leaves(dirs []string) []string {
 	var leaves []string
 	for _, cyclic := range []bool{false, true} {
 		for _, dir := range dirs {
-			if included[dir] == cyclic && !reached[dir] {
+			if included[dir] == cyclic && (!cyclic || !reached[dir]) {
 				leaves = append(leaves, dir)
 				reach(dir)
 			}
@@ -160,16 +159,12 @@ func (d *discovery) declaresOrIsBroken(name string) bool {
 	}
 	text, _ := d.Tree.ReadFile(name)
 	_, err := yamltext.Documents(name, text)
-	return len(d.survey.byFile[name]) > 0 || err != nil && !looksTemplated(text)
+	return len(d.survey.byFile[name]) > 0 || err != nil && !yamltext.LooksTemplated(text)
 }
 
 func (d *discovery) holdsObjects(name string) bool {
 	output := parseFiles(d.Tree, []string{name})
 	return output.Err == nil && len(output.Objects) > 0 && !slices.ContainsFunc(output.Objects, func(o *manifest.Object) bool { return o.Name == "" })
-}
-
-func looksTemplated(text []byte) bool {
-	return bytes.Contains(text, []byte("{{")) || bytes.Contains(text, []byte("{%"))
 }
 
 func parseFiles(t *tree.Tree, files []string) manifest.Output {
