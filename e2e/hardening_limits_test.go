@@ -52,6 +52,9 @@ func TestLimitsAreKeptAndNamed(t *testing.T) {
 	chart := func(name, content string) files {
 		return files{app: withChart, "app/charts/c/Chart.yaml": chartFile, "app/charts/c/" + name: content}
 	}
+	applicationSet := func(generator string) files {
+		return files{"argo.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: a}\nspec: {generators: [" + generator + "]}"}
+	}
 	longText := "text: &t " + strings.Repeat("x", 1<<20) + "\nmore: [" + strings.Repeat("*t, ", 20_000) + "]\n"
 	for name, c := range map[string]struct {
 		files files
@@ -76,10 +79,16 @@ func TestLimitsAreKeptAndNamed(t *testing.T) {
 		"deep settings":               {files{"sebumi.yaml": "ignore: " + deep}, "check: " + nesting},
 		"a glob of many choices":      {files{"sebumi.yaml": "ignore: ['" + strings.Repeat("{,,}", 40) + "x']", app: "resources: []"}, "check: braces"},
 		"an app's glob":               {files{"sebumi.yaml": "check: {ignore: [{rule: unknown-field, reason: x, app: '" + strings.Repeat("{,,}", 40) + "x'}]}", app: "resources: [a.yaml]", "app/a.yaml": configMap + "x: 1"}, "check: braces"},
-		"a deep file of Renovate's":   {files{"renovate.json": `{"a":` + bottomless}, nesting},
-		"deep Terraform":              {files{"infra/main.tf": "terraform {\n backend \"local\" {}\n}\nlocals { a = " + bottomless}, nesting},
-		"a cycle of includes":         {files{app: "resources: [../b]", "b/kustomization.yaml": "resources: [../app]"}, "check: cycle"},
-		"a cycle of links":            {files{app: "resources: [a]", "app/a": "-> b", "app/b": "-> a"}, "check: links"},
+		"an Application's glob":       {files{"argo.yaml": argoApp + "    path: app\n    directory: {include: '" + strings.Repeat("{,,}", 40) + "x'}", "app/a.yaml": configMap}, "check: braces"},
+		"a generator's glob":          {applicationSet("{git: {repoURL: x, files: [{path: '" + strings.Repeat("*x", 3000) + "'}]}}"), "check: 4096 bytes"},
+		"a long list of Applications": {applicationSet("{list: {elements: [" + strings.Repeat("{}, ", 5001) + "]}}"), "check: 5000 Applications"},
+		"matrices that make nothing":  {applicationSet(strings.Repeat("{matrix: {generators: [{list: {elements: ["+strings.Repeat("{}, ", 40)+"]}}, ", 8) + "{list: {elements: []}}" + strings.Repeat("]}}", 8)), "check: 20000 times"},
+		"variables without end": {files{"flux.yaml": fluxApp + "  path: ./app\n  postBuild: {substitute: {v: x}}\n",
+			"app/a.yaml": configMap + "data: {key: '" + strings.Repeat("${v}", 100_001) + "'}"}, "check: 100000 variables"},
+		"a deep file of Renovate's": {files{"renovate.json": `{"a":` + bottomless}, nesting},
+		"deep Terraform":            {files{"infra/main.tf": "terraform {\n backend \"local\" {}\n}\nlocals { a = " + bottomless}, nesting},
+		"a cycle of includes":       {files{app: "resources: [../b]", "b/kustomization.yaml": "resources: [../app]"}, "check: cycle"},
+		"a cycle of links":          {files{app: "resources: [a]", "app/a": "-> b", "app/b": "-> a"}, "check: links"},
 		"deep includes": {includes(120, func(all files, this, next string) {
 			all[this+"/kustomization.yaml"] = "resources: [" + next + "]"
 		}), "check: 100"},
@@ -106,5 +115,26 @@ func TestAValuesSchemaThatIsNotReadIsNamed(t *testing.T) {
 		"charts/c/values.schema.json": `{"$ref": "file://OUTSIDE/word"}`})
 	if out := capped(t, dir, "list", "--offline"); !strings.Contains(out.stdout, "the values of chart c are not checked") {
 		t.Error(out)
+	}
+}
+
+// Each of these would pass the cap on processor time if its cost grew with the square of its size.
+func TestWorkGrowsWithTheInput(t *testing.T) {
+	numbered := func(n int, format string) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	for want, content := range map[string]files{
+		"2 apps": {"flux.yaml": fluxApp + "  path: ./app\n  postBuild: {substitute: {v: x}}\n",
+			"app/a.yaml": configMap + "data: {key: '" + numbered(10_000, "${v%d}") + "'}"},
+		"10000 pins": {"a.json": `{"apiVersion": "v1", "kind": "Pod", "x": "` + strings.Repeat("x", 4<<20) + `", "containers": [` +
+			numbered(10_000, `{"image": "r.io/a:1.0.%d"}, `) + "{}]}"},
+	} {
+		if out := capped(t, untrusted(t, content), "list", "--offline"); !strings.Contains(out.stdout, want) {
+			t.Errorf("want %s, got %.1500s", want, out)
+		}
 	}
 }

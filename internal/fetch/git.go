@@ -175,6 +175,16 @@ func (c *Client) GitTags(ctx context.Context, address string) ([]string, error) 
 	})
 }
 
+// NewestGitTag picks the tag that a deployer takes for a range of versions.
+func (c *Client) NewestGitTag(ctx context.Context, address, within string) (string, error) {
+	tags, err := c.GitTags(ctx, address)
+	if err != nil {
+		return "", err
+	}
+	tag, err := newest(tags, within)
+	return tag, c.failure("choose a tag of "+address, err)
+}
+
 // listRefs asks in version 2 of git's protocol, which takes one request and no process, and honours Retry-After.
 // Whatever it cannot do, such as SSH, credentials and older servers, is left to the git program.
 func (c *Client) listRefs(ctx context.Context, address string) (string, error) {

@@ -151,22 +151,19 @@ func (p *Planner) repository(ctx context.Context, address, revision, dir string)
 			return p.Fetch.Artifact(ctx, address, artifactRef(revision))
 		}
 		revision := revision
-		if constraint := versionRange(revision); constraint != nil {
+		if isRange(revision) {
 			var err error
-			if revision, err = render.NewestTag(ctx, p.Fetch, address, constraint); err != nil {
+			if revision, err = p.Fetch.NewestGitTag(ctx, address, revision); err != nil {
 				return nil, err
 			}
 		}
-		return p.Fetch.Repo(ctx, address, strings.TrimPrefix(revision, "HEAD"))
+		return p.Fetch.Repo(ctx, address, revision)
 	}, false
 }
 
-func versionRange(revision string) *semver.Constraints {
-	constraint, err := semver.NewConstraint(revision)
-	if err != nil || !strings.ContainsAny(revision, "*^~<>=") && !strings.HasSuffix(revision, ".x") {
-		return nil
-	}
-	return constraint
+func isRange(revision string) bool {
+	_, err := semver.NewConstraint(revision)
+	return err == nil && (strings.ContainsAny(revision, "*^~<>=") || strings.HasSuffix(revision, ".x"))
 }
 
 type tool int

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobwas/glob"
-
+	"github.com/sebumi/sebumi/internal/glob"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/internal/yamltext"
@@ -20,12 +19,6 @@ type directoryOptions struct {
 	Exclude string `json:"exclude"`
 }
 
-// matches uses Argo CD's own glob library, in which a star crosses directories.
-func matches(pattern, name string) bool {
-	compiled, err := glob.Compile(pattern)
-	return err == nil && compiled.Match(name)
-}
-
 func (o *directoryOptions) files(t *tree.Tree, dir string) []string {
 	o = cmp.Or(o, &directoryOptions{})
 	dir, _, _ = t.Resolve(dir) // The caller has checked it.
@@ -34,7 +27,7 @@ func (o *directoryOptions) files(t *tree.Tree, dir string) []string {
 		relative := strings.TrimPrefix(name, dir+"/")
 		if slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) &&
 			(o.Recurse || !strings.Contains(relative, "/")) &&
-			!matches(o.Exclude, relative) && matches(cmp.Or(o.Include, "*"), relative) {
+			!glob.MatchAcross(o.Exclude, relative) && glob.MatchAcross(cmp.Or(o.Include, "*"), relative) {
 			files = append(files, name)
 		}
 	}
@@ -42,6 +35,10 @@ func (o *directoryOptions) files(t *tree.Tree, dir string) []string {
 }
 
 func (o *directoryOptions) render(t *tree.Tree, dir string) manifest.Output {
+	o = cmp.Or(o, &directoryOptions{})
+	if err := cmp.Or(glob.Check(o.Include), glob.Check(o.Exclude)); err != nil {
+		return manifest.Output{Err: err}
+	}
 	var output manifest.Output
 	for _, name := range o.files(t, dir) {
 		if path.Ext(name) == ".jsonnet" {

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/glob"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/internal/yamltext"
@@ -46,7 +48,12 @@ func (filters gitFilters) take(name string, match func(pattern, name string) boo
 func (s *applicationSet) git(ctx context.Context, g *gitGenerator) ([]params, error) {
 	filters := slices.Concat(g.Directories, g.Files)
 	if len(filters) == 0 {
-		return nil, fmt.Errorf("a git generator needs directories or files")
+		return nil, errors.New("a git generator needs directories or files")
+	}
+	for _, filter := range filters {
+		if err := glob.Check(filter.Path); err != nil {
+			return nil, err
+		}
 	}
 	wanted, _ := doublestar.SplitPattern(filters[0].Path)
 	open, local := s.planner.repository(ctx, g.RepoURL, g.Revision, wanted)
@@ -62,7 +69,7 @@ func (s *applicationSet) git(ctx context.Context, g *gitGenerator) ([]params, er
 	}
 	for _, name := range t.Files() {
 		// Argo CD asks `git ls-files`, whose star crosses directories.
-		if !g.Files.take(name, matches) {
+		if !g.Files.take(name, glob.MatchAcross) {
 			continue
 		}
 		if local {

@@ -35,16 +35,17 @@ type helmOptions struct {
 		Name string `json:"name"`
 		Path string `json:"path"`
 	} `json:"fileParameters"`
-	SkipCRDs    bool     `json:"skipCrds"`
-	KubeVersion string   `json:"kubeVersion"`
-	APIVersions []string `json:"apiVersions"`
+	SkipCRDs             bool     `json:"skipCrds"`
+	SkipSchemaValidation bool     `json:"skipSchemaValidation"`
+	KubeVersion          string   `json:"kubeVersion"`
+	APIVersions          []string `json:"apiVersions"`
 }
 
 func artifactRef(revision string) fetch.ArtifactRef {
 	switch {
 	case strings.HasPrefix(revision, "sha256:"):
 		return fetch.ArtifactRef{Digest: revision}
-	case versionRange(revision) != nil:
+	case isRange(revision):
 		return fetch.ArtifactRef{SemVer: revision}
 	}
 	return fetch.ArtifactRef{Tag: revision}
@@ -111,6 +112,7 @@ func (a *application) template(ctx context.Context, s *source, t *tree.Tree) man
 	// Argo CD renders a chart's tests, but never applies them.
 	objects, err := helm.Template(ctx, a.planner.Pool, release, helm.Options{
 		KubeVersion: cmp.Or(options.KubeVersion, a.planner.Config.Kubernetes), APIVersions: options.APIVersions, SkipCRDs: options.SkipCRDs, SkipTests: true,
+		SkipSchemaValidation: options.SkipSchemaValidation,
 	})
 	return manifest.Output{Objects: objects, Err: err, Releases: []*manifest.Release{release}}
 }

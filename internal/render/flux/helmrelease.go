@@ -32,10 +32,14 @@ type helmReleaseSpec struct {
 	PostRenderers   []struct {
 		Kustomize overlay `json:"kustomize"`
 	} `json:"postRenderers"`
-	Install struct {
-		CRDs     string `json:"crds"`
-		SkipCRDs bool   `json:"skipCRDs"`
-	} `json:"install"`
+	Install helmAction `json:"install"`
+	Upgrade helmAction `json:"upgrade"`
+}
+
+type helmAction struct {
+	CRDs                    string `json:"crds"`
+	SkipCRDs                bool   `json:"skipCRDs"`
+	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
 }
 
 type valuesFrom struct {
@@ -83,6 +87,7 @@ func (p *planner) helmRelease(ctx context.Context) *render.Target {
 		output.Releases = []*manifest.Release{release}
 		output.Objects, output.Err = helm.Template(ctx, p.tools.Pool, &templated, helm.Options{
 			KubeVersion: p.tools.Config.Kubernetes, SkipTests: true, SkipCRDs: spec.Install.SkipCRDs || spec.Install.CRDs == "Skip",
+			SkipSchemaValidation: spec.Install.DisableSchemaValidation || spec.Upgrade.DisableSchemaValidation,
 		})
 		return output
 	})

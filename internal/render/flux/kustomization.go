@@ -119,14 +119,14 @@ func (spec kustomizationSpec) override(t *tree.Tree, dir string, ignore *string)
 
 // finish does what the controller does between the build and the apply.
 func (spec kustomizationSpec) finish(output *manifest.Output, variables *variables) {
-	objects := make([]*manifest.Object, len(output.Objects))
+	objects, noted := make([]*manifest.Object, len(output.Objects)), map[string]bool{}
 	output.Unresolved = slices.Clone(output.Unresolved)
 	for i, o := range output.Objects {
 		o, encrypted := withoutSOPS(o)
 		if encrypted {
 			output.Unresolved = append(output.Unresolved, o.String()+" is encrypted with SOPS: its values are placeholders")
 		}
-		substituted, err := variables.substitute(o, output)
+		substituted, err := variables.substitute(o, output, noted)
 		if err != nil {
 			output.Objects, output.Err = nil, fmt.Errorf("substitute variables in %s: %w", o, err)
 			return

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/render"
@@ -113,11 +111,8 @@ func (p *planner) artifact(ctx context.Context, ref reference, dir string) (arti
 func clone(ctx context.Context, client *fetch.Client, spec sourceSpec) (*tree.Tree, error) {
 	revision := cmp.Or(spec.Ref.Commit, spec.Ref.Name)
 	if revision == "" && spec.Ref.SemVer != "" {
-		constraint, err := semver.NewConstraint(spec.Ref.SemVer)
-		if err != nil {
-			return nil, fmt.Errorf("ref.semver: %w", err)
-		}
-		if revision, err = render.NewestTag(ctx, client, spec.URL, constraint); err != nil {
+		var err error
+		if revision, err = client.NewestGitTag(ctx, spec.URL, spec.Ref.SemVer); err != nil {
 			return nil, err
 		}
 	}

@@ -6,18 +6,22 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
+	"github.com/fluxcd/pkg/envsubst/parse"
 
 	"github.com/sebumi/sebumi/internal/manifest"
 )
 
 const substituteKey = kustomizeGroup + "/substitute"
 
-// MaxSubstituted is how much text variables may add to one object. The API server takes none above 3 MiB.
-const MaxSubstituted = 16 << 20
+const (
+	// MaxSubstituted is how much text variables may add to one object. The API server takes none above 3 MiB.
+	MaxSubstituted = 16 << 20
+	// MaxReferences is how many variables one object may mention. The parser recurses for each.
+	MaxReferences = 100_000
+)
 
 type postBuild struct {
 	Substitute     map[string]string `json:"substitute"`
@@ -58,8 +62,8 @@ func (p *planner) variables(spec *postBuild) *variables {
 var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alnum:]]*$`)
 
 // substitute works on the object's text, as Flux does, so an unquoted value can change type.
-// It adds to output the variables that have no value.
-func (v *variables) substitute(o *manifest.Object, output *manifest.Output) (*manifest.Object, error) {
+// It adds to output the variables that have no value, and gives a placeholder its note once.
+func (v *variables) substitute(o *manifest.Object, output *manifest.Output, noted map[string]bool) (*manifest.Object, error) {
 	if v == nil || !bytes.Contains(o.YAML(), []byte("$")) ||
 		o.Annotation(substituteKey) == "disabled" || o.Text("metadata", "labels", substituteKey) == "disabled" {
 		return o, nil
@@ -69,11 +73,7 @@ func (v *variables) substitute(o *manifest.Object, output *manifest.Output) (*ma
 			return nil, fmt.Errorf("%q is not a valid name for a variable", name)
 		}
 	}
-	template, err := envsubst.Parse(string(o.YAML()))
-	if err != nil {
-		return nil, err
-	}
-	text, missing, err := v.execute(template)
+	text, missing, err := v.execute(string(o.YAML()))
 	if err != nil {
 		return nil, err
 	}
@@ -85,39 +85,58 @@ func (v *variables) substitute(o *manifest.Object, output *manifest.Output) (*ma
 		note := fmt.Sprintf("${%s} is a placeholder: it may come from %s, outside the repository", name, strings.Join(v.outside, " or "))
 		if len(v.outside) == 0 {
 			output.Undefined = append(output.Undefined, manifest.Variable{Name: name, Object: objects[0].ID})
-		} else if !slices.Contains(output.Unresolved, note) {
+		} else if !noted[name] {
+			noted[name] = true
 			output.Unresolved = append(output.Unresolved, note)
 		}
 	}
 	return objects[0], nil
 }
 
-// execute also names the variables with neither a value nor a default. Only the library knows which have a default:
-// it stops at the first that has none, so each is filled in and the text is tried again.
-func (v *variables) execute(template *envsubst.Template) (text string, missing []string, err error) {
-	for {
-		last, size := "", 0
-		text, err = template.Execute(func(name string) (string, bool) {
-			value, known := v.values[name]
-			switch size += len(value); {
-			case size > MaxSubstituted:
-				return "", true
-			case known:
-				return strings.ReplaceAll(value, "\n", ""), true
-			case !slices.Contains(missing, name):
-				last = name
-				return "", false
-			case len(v.outside) > 0:
-				return manifest.Placeholder, true
-			}
+// execute also names the variables with neither a value nor a default.
+func (v *variables) execute(text string) (_ string, missing []string, err error) {
+	if strings.Count(text, "${") > MaxReferences {
+		return "", nil, fmt.Errorf("it mentions more than the limit of %d variables", MaxReferences)
+	}
+	parsed, err := parse.Parse(text)
+	if err != nil {
+		return "", nil, err
+	}
+	isMissing := map[string]bool{}
+	eachRequired(parsed.Root, func(name string) {
+		if _, known := v.values[name]; !known && !isMissing[name] {
+			isMissing[name], missing = true, append(missing, name)
+		}
+	})
+	size := 0
+	text, err = envsubst.Eval(text, func(name string) (string, bool) {
+		switch size += len(v.values[name]); {
+		case size > MaxSubstituted:
 			return "", true
-		})
-		if size > MaxSubstituted {
-			return "", nil, fmt.Errorf("its variables add more than the limit of %d MiB", MaxSubstituted>>20)
+		case isMissing[name] && len(v.outside) > 0:
+			return manifest.Placeholder, true
 		}
-		if err == nil || last == "" {
-			return text, missing, err
+		return strings.ReplaceAll(v.values[name], "\n", ""), true
+	})
+	if size > MaxSubstituted {
+		return "", nil, fmt.Errorf("its variables add more than the limit of %d MiB", MaxSubstituted>>20)
+	}
+	return text, missing, err
+}
+
+// eachRequired visits the variables that are mentioned with no default.
+func eachRequired(node parse.Node, visit func(name string)) {
+	switch node := node.(type) {
+	case *parse.ListNode:
+		for _, inner := range node.Nodes {
+			eachRequired(inner, visit)
 		}
-		missing = append(missing, last)
+	case *parse.FuncNode:
+		for _, inner := range node.Args {
+			eachRequired(inner, visit)
+		}
+		if !strings.ContainsAny(node.Name, "-+=?") {
+			visit(node.Param)
+		}
 	}
 }

@@ -31,6 +31,7 @@ type Options struct {
 	KubeVersion                    string
 	APIVersions                    []string
 	SkipCRDs, SkipTests, SkipHooks bool
+	SkipSchemaValidation           bool
 }
 
 type request struct {
@@ -141,7 +142,7 @@ func dryRun(r request, chart *chartv2.Chart) (*release.Release, error) {
 	install := action.NewInstall(settings)
 	install.DryRunStrategy, install.Replace = action.DryRunClient, true
 	install.ReleaseName, install.Namespace = cmp.Or(r.Name, "release-name"), cmp.Or(r.Namespace, "default")
-	install.APIVersions = r.APIVersions
+	install.APIVersions, install.SkipSchemaValidation = r.APIVersions, r.SkipSchemaValidation
 	if r.KubeVersion != "" {
 		if install.KubeVersion, err = common.ParseKubeVersion(r.KubeVersion); err != nil {
 			return nil, fmt.Errorf("kubeVersion %q: %w", r.KubeVersion, err)
