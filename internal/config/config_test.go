@@ -33,6 +33,7 @@ func TestHoweverItIsSaved(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"CRLF and a BOM":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"a bare dash":      clean + "  - # name: later\n",
 		"no final newline": strings.TrimSpace(clean),
 		"empty documents":  "# ours\n---\n---\n" + clean + "mirrors:\n---\n",
 		"anchors and flow": `{version: 1, environments: [&first {name: staging, paths: [envs/staging, "mon dossier/é"], depth: api}, {<<: *first, name: production, paths: [envs], soak: 48h}]}`,
@@ -52,6 +53,8 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"2d", "two", `sebumi.yaml:9: soak: "two" is not a duration`},
 		{"version: 1", "version: 2", `sebumi.yaml:1: version "2" is not known`},
 		{"api\n    soak", "deep\n    soak", "sebumi.yaml:8: depth is \"deep\", and must be one of static, api, kind"},
+		{"[envs]", "\n      - # envs", "sebumi.yaml:8: an empty entry would stand for the whole repository"},
+		{"2d", "200000d", `soak: "200000d" is not a duration`},
 		{"[envs]", "envs", "sebumi.yaml:7: paths must be a list"},
 		{"[envs]", "[../envs]", "sebumi.yaml:7: ../envs is not a path or a glob inside the repository"},
 		{"    paths: [envs]\n", "", "sebumi.yaml:6: an entry of environments needs paths"},

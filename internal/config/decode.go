@@ -52,13 +52,10 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, name string) {
 		return
 	}
 	before := len(d.problems)
-	switch target := into.Addr().Interface().(type) {
-	case encoding.TextUnmarshaler:
-		if err := target.UnmarshalText([]byte(node.Value)); err != nil {
-			d.refuse(node, "%s: %w", name, err)
-		}
-	default:
+	if text, ok := into.Addr().Interface().(encoding.TextUnmarshaler); !ok {
 		d.byKind(node, into, name)
+	} else if err := text.UnmarshalText([]byte(node.Value)); err != nil {
+		d.refuse(node, "%s: %w", name, err)
 	}
 	if v, ok := into.Addr().Interface().(validator); ok && len(d.problems) == before {
 		if err := v.Validate(); err != nil {
@@ -86,8 +83,12 @@ func (d *decoder) byKind(node *yaml.Node, into reflect.Value, name string) {
 			into.SetMapIndex(reflect.ValueOf(key.Value).Convert(into.Type().Key()), element)
 		}
 	case kind == reflect.Slice:
-		into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
-		for i, item := range yamltext.Items(node) {
+		// A dash whose settings are commented out is no entry.
+		items := slices.DeleteFunc(yamltext.Items(node), func(item *yaml.Node) bool {
+			return item.ShortTag() == "!!null" && into.Type().Elem().Kind() == reflect.Struct
+		})
+		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+		for i, item := range items {
 			d.value(item, into.Index(i), "an entry of "+name)
 		}
 	case node.Decode(into.Addr().Interface()) != nil:

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -16,7 +17,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		value, scale = days+"h", 24
 	}
 	parsed, err := time.ParseDuration(value)
-	if err != nil || parsed < 0 {
+	if err != nil || parsed < 0 || parsed > math.MaxInt64/scale {
 		return fmt.Errorf("%q is not a duration such as 90s, 5m, 48h or 3d", text)
 	}
 	*d = Duration(parsed * scale)
