@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -153,25 +152,4 @@ func TestBumpWaitsForTheMinimumAge(t *testing.T) {
 			t.Errorf("no %q in %s", want, out)
 		}
 	}
-}
-
-// BenchmarkBump reports how many times faster than the sum of the waits 200 slow dependencies are looked up.
-func BenchmarkBump(b *testing.B) {
-	const dependencies, wait = 200, 100 * time.Millisecond
-	s, dir, values := bumpUpstreams(b), b.TempDir(), ""
-	for i := range dependencies {
-		image := fmt.Sprint("registry.example.com/app", i)
-		if values += fmt.Sprintf("app%d: {image: '%s:1.0.0'}\n", i, image); s.Tags(image, "1.1.0") != nil {
-			b.Fatal("cannot publish", image)
-		}
-	}
-	s.Intercept(func(http.ResponseWriter, *http.Request) bool { time.Sleep(wait); return false })
-	testenv.Write(b, dir, map[string]string{"sebumi.yaml": s.MirrorsYAML(), "values.yaml": values})
-	for b.Loop() {
-		out, err := exec.Command(binary, "-C", dir, "bump", "--dry-run", "--no-cache").Output()
-		if err != nil || strings.Count(string(out), "1.0.0  1.1.0") != dependencies {
-			b.Fatalf("%v\n%s", err, out)
-		}
-	}
-	b.ReportMetric(float64(dependencies*wait)*float64(b.N)/float64(b.Elapsed()), "x-faster")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/sebumi/sebumi/internal/fault"
@@ -80,17 +81,34 @@ func (r *run) available(ctx context.Context, t *tree.Tree) ([]*update.Update, *r
 		in.Save = update.Lists{}
 	}
 	updates, result, err := update.Available(ctx, in)
-	if err != nil || in.Save == nil {
-		return updates, result, err
-	}
-	content, err := json.MarshalIndent(in.Save, "", "  ")
-	if err == nil {
-		err = os.WriteFile(r.opts.Bump.SaveVersions, append(content, '\n'), 0o644)
-	}
 	if err != nil {
-		return nil, nil, fault.Usage("--save-versions: %w", err)
+		return nil, nil, err
+	}
+	quoteLines(t, result.Findings)
+	if in.Save != nil {
+		if err := saveVersions(r.opts.Bump.SaveVersions, in.Save); err != nil {
+			return nil, nil, fault.Usage("--save-versions: %w", err)
+		}
 	}
 	return updates, result, nil
+}
+
+func saveVersions(file string, lists update.Lists) error {
+	content, err := json.MarshalIndent(lists, "", "  ")
+	if err != nil {
+		return err
+	}
+	content = append(content, '\n')
+	// A pipe or a device, such as /dev/stdout, cannot be replaced.
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(file, content, 0o644)
+	}
+	dir, err := os.OpenRoot(filepath.Dir(file))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return tree.Replace(dir, filepath.Base(file), content)
 }
 
 func (r *run) updateInput(ctx context.Context, t *tree.Tree) (in update.Input, err error) {

@@ -50,6 +50,7 @@ func Init(ctx context.Context, opts Options, action string) (*report.Report, err
 		if err != nil {
 			return nil, err
 		}
+		quoteLines(edited, result.Findings)
 		return result, r.write(ctx, edited, result)
 	})
 }
@@ -81,8 +82,7 @@ func (r *run) whyNotCreate(ctx context.Context, name string) string {
 		}
 		return ""
 	}
-	// Outside a checkout there is no prefix.
-	if prefix, _ := git.Run(ctx, r.working.Root(), "rev-parse", "--show-prefix"); prefix != "" {
+	if git.Prefix(ctx, r.working.Root()) != "" {
 		return "GitHub reads workflows only at the root of the checkout: run `sebumi init` there"
 	}
 	return ""

@@ -23,6 +23,7 @@ func List(ctx context.Context, opts Options) (*report.Report, error) {
 		}
 		pins, err := r.listPins(ctx)
 		result.Add(pins)
+		quoteLines(r.working, result.Findings)
 		return result, err
 	})
 }

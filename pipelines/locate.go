@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -14,27 +16,33 @@ const longestSourceLine = 200
 
 // locate gives findings about objects their file and line, and all findings the text of that line.
 func (c *change) locate(findings []report.Finding) {
-	var locator *manifest.Locator
 	if c.apps != nil {
-		locator = manifest.NewLocator(c.apps)
+		locator := manifest.NewLocator(c.apps)
+		for i := range findings {
+			if f := &findings[i]; f.File == "" {
+				f.File, f.Line = locator.Find(f.App, f.Object, f.Namespace, f.Field)
+			}
+		}
 	}
+	quoteLines(c.head, findings)
+}
+
+// quoteLines gives findings the text of their line, unless its file may hold a secret.
+func quoteLines(t *tree.Tree, findings []report.Finding) {
 	lines := map[string][][]byte{}
 	for i := range findings {
 		f := &findings[i]
-		if f.File == "" && locator != nil {
-			f.File, f.Line = locator.Find(f.App, f.Object, f.Namespace, f.Field)
-		}
 		if f.Source != "" || f.Line == 0 {
 			continue
 		}
 		if _, read := lines[f.File]; !read {
 			lines[f.File] = nil
-			if content, err := c.head.ReadFile(f.File); err == nil && !holdsSecrets(f.File, content) {
+			if content, err := t.ReadFile(f.File); err == nil && !holdsSecrets(f.File, content) {
 				lines[f.File] = bytes.Split(content, []byte("\n"))
 			}
 		}
 		if text := lines[f.File]; f.Line <= len(text) && len(text[f.Line-1]) <= longestSourceLine {
-			f.Source = strings.TrimRight(strings.TrimPrefix(string(text[f.Line-1]), "\ufeff"), "\r")
+			f.Source = fetch.Public(strings.TrimRight(strings.TrimPrefix(string(text[f.Line-1]), "\ufeff"), "\r"))
 		}
 	}
 }

@@ -5,12 +5,16 @@
 package pipelines
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"hash/fnv"
+	"os"
 	"strconv"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/tree"
 )
 
 // ErrUsage matches the errors that wrong options or a wrong sebumi.yaml cause.
@@ -56,6 +60,14 @@ type Options struct {
 
 	// Progress is told, from any goroutine, what a subject is doing in a stage. An empty message means that it is done.
 	Progress func(stage, subject, message string)
+}
+
+func (o Options) checkDestinations() error {
+	return errors.Join(
+		tree.CheckDestination(o.Dir, "--out", o.Render.Out),
+		tree.CheckDestination(o.Dir, "--save-versions", o.Bump.SaveVersions),
+		tree.CheckDestination(o.Dir, "--cache-dir", cmp.Or(o.CacheDir, os.Getenv("SEBUMI_CACHE_DIR"))),
+	)
 }
 
 // shard is part index of count, counted from 1.

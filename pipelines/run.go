@@ -67,6 +67,9 @@ func start(ctx context.Context, command string, opts Options, body func(context.
 }
 
 func open(ctx context.Context, opts Options) (_ *run, err error) {
+	if err := opts.checkDestinations(); err != nil {
+		return nil, err
+	}
 	if opts.Jobs < 0 {
 		return nil, fault.Usage("--jobs must be at least 1")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -32,7 +33,7 @@ func patches(before, after *tree.Tree) []report.File {
 		if !isSchemaFile(name) && (holdsSecrets(name, old) || holdsSecrets(name, now)) {
 			patch = nil
 		}
-		files = append(files, report.File{Path: name, Patch: string(patch)})
+		files = append(files, report.File{Path: name, Patch: fetch.Public(string(patch))})
 	}
 	return files
 }

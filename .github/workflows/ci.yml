@@ -35,6 +35,8 @@ jobs:
         with:
           go-version: 1.26.8
       - uses: mamba-org/setup-micromamba@v3
+      # The HTML report is tested in a browser.
+      - run: chromium --version || sudo snap install chromium
       - run: go mod download
       - run: make test
         env:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,9 +36,8 @@ func (c *cli) tellActions(ctx context.Context, result *report.Report) {
 	if os.Getenv("GITHUB_ACTIONS") != "true" || !slices.Contains(judging, result.Command) {
 		return
 	}
-	prefix, _ := git.Run(ctx, cmp.Or(c.opts.Dir, "."), "rev-parse", "--show-prefix") // Outside a checkout there is none.
 	// The runner reads its commands from both streams, and stdout may be JSON.
-	if err := errors.Join(result.WriteAnnotations(c.stderr, prefix), appendStepSummary(result)); err != nil {
+	if err := errors.Join(result.WriteAnnotations(c.stderr, git.Prefix(ctx, c.opts.Dir)), appendStepSummary(result)); err != nil {
 		fmt.Fprintln(c.stderr, "sebumi: no step summary:", plain.Line(err.Error()))
 	}
 }

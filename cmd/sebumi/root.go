@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sebumi/sebumi/internal/plain"
+	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -67,7 +68,7 @@ Exit codes: 0 pass, 1 the change is at fault, 2 wrong usage or configuration, 3 
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(c.checkFormat(), c.checkDestinations(cmd), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			err := errors.Join(c.checkFormat(), tree.CheckDestination(c.opts.Dir, "--report", c.reportDir), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 			c.started = err == nil
 			return err
 		},
@@ -76,27 +77,11 @@ Exit codes: 0 pass, 1 the change is at fault, 2 wrong usage or configuration, 3 
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	c.commonFlags(root)
-	root.AddCommand(c.list())
-
-	// Versions.
-	root.AddCommand(c.bump())
-
-	// Rendering.
-	root.AddCommand(c.render(), c.schema())
-
-	root.AddCommand(c.diff(), c.check())
-
-	// Terraform.
-	root.AddCommand(c.plan(), c.encrypt())
-
-	// Clusters.
-	root.AddCommand(c.verify(), c.export(), c.clean(), c.doctor())
-
-	// Whole jobs.
-	root.AddCommand(c.review(), c.promote(), c.upgrade(), c.nightly(), c.report())
-
-	// Set-up.
-	root.AddCommand(c.init(), c.version())
+	root.AddCommand(
+		c.list(), c.bump(), c.render(), c.schema(), c.diff(), c.check(), c.plan(), c.verify(),
+		c.review(), c.promote(), c.upgrade(), c.nightly(), c.report(),
+		c.encrypt(), c.export(), c.clean(), c.doctor(), c.init(), c.version(),
+	)
 	root.Version = ownVersion()
 
 	return root

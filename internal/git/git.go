@@ -87,3 +87,9 @@ func noBase(ctx context.Context, dir, problem string) error {
 	}
 	return fault.Usage("%s: pass --base REVISION, --base-dir DIR, or --no-base to treat everything as new", problem)
 }
+
+// Prefix is the path from the top of the checkout to dir, with a final slash. It is empty at the top, and outside one.
+func Prefix(ctx context.Context, dir string) string {
+	prefix, _ := Run(ctx, dir, "rev-parse", "--show-prefix")
+	return prefix
+}

@@ -50,3 +50,11 @@ func Cut(text string, length int) string {
 	}
 	return text
 }
+
+// Count gives "1 app" or "2 apps".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

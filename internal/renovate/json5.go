@@ -2,8 +2,8 @@ package renovate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,11 +46,8 @@ func decodeJSON5(file string, content []byte) (object, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return decoded, nil
 	}
-	err := json.Unmarshal(text, &decoded)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fault.At(file, 1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")), "invalid JSON: %w", err)
-	} else if err != nil {
-		return nil, fault.At(file, 1, "Renovate's settings must be an object")
+	if err := json.Unmarshal(text, &decoded); err != nil {
+		return nil, cmp.Or(fault.InJSON(file, text, err), fault.At(file, 1, "Renovate's settings must be an object"))
 	}
 	return decoded, nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	globs "github.com/sebumi/sebumi/internal/glob"
+	"github.com/sebumi/sebumi/internal/glob"
 	"github.com/sebumi/sebumi/internal/version"
 )
 
@@ -26,13 +26,11 @@ func parsePattern(text string) (pattern, error) {
 	if err != nil || re != nil {
 		return pattern{re.MatchString, negated}, err
 	}
-	glob, negated := strings.CutPrefix(strings.ToLower(text), "!")
-	if !doublestar.ValidatePattern(glob) || strings.Contains(glob, "(") || globs.Check(glob) != nil {
+	lower, negated := strings.CutPrefix(strings.ToLower(text), "!")
+	if !doublestar.ValidatePattern(lower) || strings.Contains(lower, "(") || glob.Check(lower) != nil {
 		return pattern{}, fmt.Errorf("the glob %q is not supported", text)
 	}
-	return pattern{func(text string) bool {
-		return glob == "*" || doublestar.MatchUnvalidated(glob, strings.ToLower(text))
-	}, negated}, nil
+	return pattern{func(text string) bool { return lower == "*" || glob.Match(lower, strings.ToLower(text)) }, negated}, nil
 }
 
 type patterns []pattern

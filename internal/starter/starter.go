@@ -3,7 +3,6 @@ package starter
 
 import (
 	"embed"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 //go:embed templates
@@ -58,7 +58,7 @@ func Files(found Repository, action string) ([]File, error) {
 		Environments                    []config.Environment
 		Guessed                         bool
 	}{Repository: found, Action: action, Shards: shards(found.Apps + found.Roots), Environments: guess(found.Places)}
-	data.Found = count(found.Apps, "app") + " and " + count(found.Roots, "Terraform root")
+	data.Found = plain.Count(found.Apps, "app") + " and " + plain.Count(found.Roots, "Terraform root")
 	if data.Guessed = len(data.Environments) > 0; !data.Guessed {
 		data.Environments = []config.Environment{{Name: "staging", Paths: []string{"envs/staging"}}, {Name: "production", Paths: []string{"envs/production"}}}
 	}
@@ -93,11 +93,4 @@ func list(paths config.Patterns) string {
 		quoted = append(quoted, strconv.Quote(path))
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

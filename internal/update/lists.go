@@ -3,7 +3,6 @@ package update
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 
@@ -45,8 +44,8 @@ func ParseLists(file string, content []byte) (Lists, error) {
 	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
 	var lists Lists
 	err := json.Unmarshal(content, &lists)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fault.Usage("%w", fault.At(file, 1+bytes.Count(content[:max(syntax.Offset-1, 0)], []byte("\n")), "invalid JSON: %w", err))
+	if err := fault.InJSON(file, content, err); err != nil {
+		return nil, fault.Usage("%w", err)
 	}
 	incomplete := func(list []*Listed) bool {
 		return slices.ContainsFunc(list, func(l *Listed) bool { return l == nil || l.Version == "" })

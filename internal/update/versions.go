@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sebumi/sebumi/internal/pin"
 	"github.com/sebumi/sebumi/internal/version"
@@ -62,7 +63,7 @@ func (s *survey) versions() (rows []report.VersionRow) {
 		}
 		rows = append(rows, row)
 	}
-	slices.SortStableFunc(rows, func(a, b report.VersionRow) int { return slices.Compare([]string{a.Name}, []string{b.Name}) })
+	slices.SortStableFunc(rows, func(a, b report.VersionRow) int { return strings.Compare(a.Name, b.Name) })
 	return rows
 }
 

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // pageRows is how many items of a list the page shows at first. The rest wait in an inert <template>.
@@ -30,7 +32,7 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 		"pageRows": func() int { return pageRows },
 		"join":     func(items []string) string { return strings.Join(items, ", ") },
 		"lines":    func(items []string) string { return strings.Join(items, "\n") },
-		"isWeb":    webAddress.MatchString, "short": short, "count": count, "under": under, "someApps": someApps, "patch": patchLines, "quoted": quoted,
+		"isWeb":    webAddress.MatchString, "short": short, "count": plain.Count, "under": under, "someApps": someApps, "patch": patchLines, "quoted": quoted,
 		"place": Finding.place, "meaning": Highlight.text, "fields": Diff.patch, "outcome": PullRequest.outcome,
 		"problem": Problem.text, "nightlyTitle": (*Report).nightlyTitle, "outcomeOf": (*Report).outcomeOf,
 	}).Parse(htmlSource))
@@ -64,7 +66,7 @@ type ratedDiff struct {
 func (r *Report) writeHTML(w io.Writer) error {
 	style, script := inert(htmlStyle), inert(htmlScript)
 	page := htmlPage{
-		Report: r.worstFirst(), Title: r.title(), Headline: r.headline(), Next: strings.ReplaceAll(r.next(), "above", "below"), Judges: r.judges(),
+		Report: r.worstFirst(), Title: r.title(), Headline: r.Headline(), Next: strings.ReplaceAll(r.next(), "above", "below"), Judges: r.judges(),
 		Style: template.CSS(style), Script: template.JS(script),
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src %s; script-src %s", sourceHash(style), sourceHash(script)),
 		Tiles:  r.tiles(), Changes: r.ratedDiffs(), Timelines: r.timelines(),
@@ -112,7 +114,7 @@ func (r *Report) tiles() []tile {
 		destroys += plan.Counts.Destroy + plan.Counts.Replace
 	}
 	of := func(n int, noun, rest, section, tone string) tile {
-		_, label, _ := strings.Cut(count(n, noun), " ")
+		_, label, _ := strings.Cut(plain.Count(n, noun), " ")
 		return tile{n, strings.TrimSpace(label + " " + rest), section, tone}
 	}
 	kept := map[bool]string{true: "available", false: "kept"}[r.DryRun]

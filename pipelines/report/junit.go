@@ -70,7 +70,7 @@ func (r *Report) writeJUnit(w io.Writer) error {
 func (r *Report) junitCases() []junitCase {
 	class := strings.ReplaceAll(r.title(), " ", ".")
 	verdict := junitCase{Class: class, Name: "verdict"}
-	if outcome := (&junitOutcome{Message: r.headline(), Type: string(r.Verdict)}); r.Verdict == Fail {
+	if outcome := (&junitOutcome{Message: r.Headline(), Type: string(r.Verdict)}); r.Verdict == Fail {
 		verdict.Failure = outcome
 	} else if r.Verdict != Pass {
 		verdict.Error = outcome

@@ -4,6 +4,8 @@ import (
 	"encoding/xml"
 	"maps"
 	"testing"
+
+	"github.com/joshdk/go-junit"
 )
 
 // outcomesOf reads JUnit as a CI server does, and checks that its counts agree with its cases.
@@ -45,6 +47,12 @@ func outcomesOf(t *testing.T, r *Report) map[string]string {
 	}
 	if want := (counts{file.Name, len(file.Suite.Cases), seen["failure"], seen["error"]}); file.counts != want || file.Suite.counts != want || file.Suite.Skipped != seen["skipped"] {
 		t.Errorf("the counts are not those of the cases: %+v", file)
+	}
+	// JUnit has no official schema, so a reader that others wrote has to agree.
+	suites, err := junit.Ingest([]byte(written(t, r, JUnit)))
+	want := junit.Totals{Tests: file.Tests, Passed: seen["pass"], Skipped: seen["skipped"], Failed: seen["failure"], Error: seen["error"]}
+	if err != nil || len(suites) != 1 || suites[0].Totals != want {
+		t.Errorf("go-junit reads %+v, %v; want %+v", suites, err, want)
 	}
 	return outcomes
 }

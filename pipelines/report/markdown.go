@@ -25,12 +25,9 @@ func (r *Report) MarkdownWithin(limit int, rest string) string {
 	return r.page(limit/blockShare).fit(limit, rest)
 }
 
-// Headline is the verdict in one line of plain text.
-func (r *Report) Headline() string { return r.headline() }
-
 func (r *Report) page(longest int) *page {
 	mark := map[Verdict]string{Pass: "✅", Fail: "❌", Inconclusive: "⚠️"}[r.Verdict]
-	p := &page{longest: longest, top: fmt.Sprintf("## %s %s\n\n**%s**\n", mark, prose(strings.TrimSpace("sebumi "+r.Command)), prose(r.headline()))}
+	p := &page{longest: longest, top: fmt.Sprintf("## %s %s\n\n**%s**\n", mark, prose(r.title()), prose(r.Headline()))}
 	p.plans(r)
 	p.destroys(r)
 	p.nightly(r)

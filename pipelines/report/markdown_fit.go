@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // rank orders the parts of a page by how much a reader needs them. The highest are cut first.
@@ -98,7 +100,7 @@ func (p *page) fit(limit int, rest string) string {
 		}
 	}
 	if p.shortened > 0 {
-		lost = append(lost, "the end of "+count(p.shortened, "long text"))
+		lost = append(lost, "the end of "+plain.Count(p.shortened, "long text"))
 	}
 	p.top += "\n> [!NOTE]\n> Cut to fit: " + strings.Join(lost, ", ") + ". " + rest + "\n"
 	return p.String()

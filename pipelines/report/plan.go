@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // Root is one instance of a Terraform root module.
@@ -87,7 +89,7 @@ func (c Counts) String() string {
 		}
 	}
 	if c.Outputs > 0 {
-		parts = append(parts, count(c.Outputs, "output"))
+		parts = append(parts, plain.Count(c.Outputs, "output"))
 	}
 	if len(parts) == 0 {
 		return "no changes"

@@ -66,6 +66,9 @@ func (p *printer) patch(indent, text string) {
 	}
 }
 
+// widestColumn keeps one long name from pushing every row off the screen. A longer cell shifts only its own row.
+const widestColumn = 72
+
 // table prints rows in columns, under a header that may be nil. Columns with nothing in them are left out.
 func (p *printer) table(header []string, rows [][]string) {
 	widths := map[int]int{}
@@ -74,7 +77,7 @@ func (p *printer) table(header []string, rows [][]string) {
 			if cell != "" && header != nil {
 				widths[i] = max(widths[i], len(header[i]))
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), widestColumn))
 		}
 	}
 	printRow := func(s style, row []string) {
@@ -92,12 +95,4 @@ func (p *printer) table(header []string, rows [][]string) {
 	for _, row := range rows {
 		printRow(normal, row)
 	}
-}
-
-// count gives "1 app" or "2 apps".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

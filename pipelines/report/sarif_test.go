@@ -1,11 +1,21 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
 type sarifRun struct {
@@ -32,10 +42,50 @@ type sarifRun struct {
 	}
 }
 
-// runOf reads SARIF, and holds it to the rules of version 2.1.0 for all that we write.
+// oasisSchema is the JSON Schema of SARIF 2.1.0, from the source of go-sarif. That library's own Validate would judge
+// what it writes again, and not our bytes.
+var oasisSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
+	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
+	if err != nil {
+		return nil, err
+	}
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "schema.go"))
+	if err != nil {
+		return nil, err
+	}
+	schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(source[bytes.IndexByte(source, '`')+1 : bytes.LastIndexByte(source, '`')]))
+	compiler := jsonschema.NewCompiler()
+	if err := errors.Join(err, compiler.AddResource(sarifSchema, schema)); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(sarifSchema)
+})
+
+func validateSARIF(t *testing.T, text string) error {
+	t.Helper()
+	schema, errSchema := oasisSchema()
+	value, errValue := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if err := errors.Join(errSchema, errValue); err != nil {
+		t.Fatal(err)
+	}
+	return schema.Validate(value)
+}
+
+func TestSARIFSchemaRefuses(t *testing.T) {
+	for right, wrong := range map[string]string{`"ruleId"`: `"rule-id"`, `"warning"`: `"warn"`, `"startLine": 7`: `"startLine": 0`} {
+		if validateSARIF(t, strings.Replace(written(t, withObjects(2), SARIF), right, wrong, 1)) == nil {
+			t.Errorf("%s passes", wrong)
+		}
+	}
+}
+
+// runOf reads SARIF, and holds it to its schema and to the rules that only the standard's text gives.
 func runOf(t *testing.T, r *Report) sarifRun {
 	t.Helper()
 	r.Add()
+	if err := validateSARIF(t, written(t, r, SARIF)); err != nil {
+		t.Error(err)
+	}
 	var log struct {
 		Version string
 		Runs    []sarifRun

@@ -8,36 +8,30 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // writeText puts the detail first and the summary last, where it stays on the screen.
 func (r *Report) writeText(w io.Writer, color bool) error {
 	p := &printer{out: bufio.NewWriter(w), color: color}
 	p.apps(r)
-
-	// Pins and versions.
 	p.pins(r)
 	p.versions(r)
-
 	p.highlights(r)
 	p.diffs(r)
-
-	// Plans.
 	p.plans(r)
-
-	// Rehearsals.
+	p.needs(r)
+	p.clusters(r)
 	p.rehearsals(r)
-
 	p.files(r)
 	p.schemaNote(r)
 	p.findings(r)
+	p.unresolved(r)
 	p.skipped(r)
-
-	// Updates.
 	p.updates(r)
 	p.pullRequests(r)
 	p.nightly(r)
-
 	p.summary(r)
 	return p.out.Flush()
 }
@@ -66,13 +60,16 @@ func (p *printer) apps(r *Report) {
 		p.heading("Terraform roots")
 		p.table([]string{"PATH", "INSTANCE", "ENVIRONMENT", "FOUND AS"}, rows)
 	}
-	rows = nil
+}
+
+func (p *printer) unresolved(r *Report) {
+	var rows [][]string
 	for _, app := range r.Apps {
 		for _, what := range app.Unresolved {
 			rows = append(rows, []string{app.Name + ": " + what})
 		}
 	}
-	if len(rows) > 0 {
+	if len(rows) > 0 && r.Command == "list" {
 		p.heading("Not resolved")
 		p.table(nil, rows)
 	}
@@ -83,15 +80,32 @@ func (p *printer) files(r *Report) {
 		return
 	}
 	if r.DryRun {
-		p.heading("Would write %s", count(len(r.Files), "file"))
+		p.heading("Would write %s", plain.Count(len(r.Files), "file"))
 	} else {
-		p.heading("Wrote %s", count(len(r.Files), "file"))
+		p.heading("Wrote %s", plain.Count(len(r.Files), "file"))
 	}
 	for _, file := range r.Files {
 		p.line(normal, "  %s", file.Path)
 		if _, hunks, found := strings.Cut(file.Patch, "\n@@"); found && r.DryRun {
 			p.patch("    ", "@@"+hunks)
 		}
+	}
+}
+
+// schemaNote says what to do next, or that there is nothing to do.
+func (p *printer) schemaNote(r *Report) {
+	note := ""
+	complete := !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Error }) && len(r.Skipped) == 0
+	switch {
+	case r.Command != "schema":
+	case len(r.Files) > 0 && r.DryRun:
+		note = "Run again with --write to write them."
+	case len(r.Files) == 0 && complete:
+		note = "Stock kustomize already agrees with `sebumi render`: no file is needed or stale."
+	}
+	if note != "" {
+		p.gap()
+		p.line(normal, "%s", note)
 	}
 }
 

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // under tells which entry of the matrix something belongs to.
@@ -71,7 +73,7 @@ func (r *Report) outcomeOf(matrix string) string {
 		}
 	}
 	if errors > 0 {
-		return count(errors, "error")
+		return plain.Count(errors, "error")
 	}
 	return outcome
 }

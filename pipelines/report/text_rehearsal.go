@@ -31,8 +31,6 @@ func (p *printer) clusters(r *Report) {
 }
 
 func (p *printer) rehearsals(r *Report) {
-	p.needs(r)
-	p.clusters(r)
 	for _, rehearsal := range r.Rehearsals {
 		on := "kind"
 		if rehearsal.Depth == API {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // The summary's lists are cut until they fit a screen of 80 by 24, beside the verdict, the next command and the prompt.
@@ -14,8 +16,8 @@ const (
 	summaryItems  = 6
 )
 
-// headline is the verdict in one line.
-func (r *Report) headline() string {
+// Headline is the verdict in one line of plain text.
+func (r *Report) Headline() string {
 	var parts []string
 	add := func(n int, text string) {
 		if n > 0 {
@@ -26,16 +28,16 @@ func (r *Report) headline() string {
 	kept, held := len(r.updatesHeld(false)), len(r.updatesHeld(true))
 	switch r.Command {
 	case "list":
-		parts = append(parts, count(len(r.Apps), "app"), count(len(r.Roots), "Terraform root"), count(len(r.Pins), "pin"))
+		parts = append(parts, plain.Count(len(r.Apps), "app"), plain.Count(len(r.Roots), "Terraform root"), plain.Count(len(r.Pins), "pin"))
 	case "diff", "check", "verify", "review":
-		parts = append(parts, count(len(r.Apps), "app")+" affected")
+		parts = append(parts, plain.Count(len(r.Apps), "app")+" affected")
 	}
-	add(len(r.Diffs), count(len(r.Diffs), "object")+" changed")
-	add(len(r.Plans), count(len(r.Plans), "plan"))
-	add(kept, count(kept, "update")+map[bool]string{true: " available", false: " applied"}[r.DryRun])
+	add(len(r.Diffs), plain.Count(len(r.Diffs), "object")+" changed")
+	add(len(r.Plans), plain.Count(len(r.Plans), "plan"))
+	add(kept, plain.Count(kept, "update")+map[bool]string{true: " available", false: " applied"}[r.DryRun])
 	add(held, fmt.Sprint(held, " held"))
-	add(errors, count(errors, "error"))
-	add(warnings, count(warnings, "warning"))
+	add(errors, plain.Count(errors, "error"))
+	add(warnings, plain.Count(warnings, "warning"))
 	add(len(r.Skipped), fmt.Sprint(len(r.Skipped), " skipped"))
 	if r.judges() {
 		parts = append(parts, "depth "+string(r.Depth))
@@ -105,9 +107,34 @@ func screenRows(lists []summaryList, n int) int {
 	return rows
 }
 
+// byCause leaves only the last part of a reason that three or more skips end in, so that they can be grouped.
+func byCause(skips []Skip) []Skip {
+	cause := func(s Skip) Skip {
+		parts := strings.Split(plain.FirstLine(s.Why), ": ")
+		s.What, s.Why = "", parts[len(parts)-1]
+		return s
+	}
+	reasons := map[Skip][]string{}
+	for _, skip := range skips {
+		reasons[cause(skip)] = append(reasons[cause(skip)], skip.Why)
+	}
+	for key, whys := range reasons {
+		if len(whys) < 3 || len(slices.Compact(whys)) == 1 {
+			delete(reasons, key)
+		}
+	}
+	skips = slices.Clone(skips)
+	for i, skip := range skips {
+		if reasons[cause(skip)] != nil {
+			skips[i].Why = cause(skip).Why
+		}
+	}
+	return skips
+}
+
 func (p *printer) summary(r *Report) {
 	p.gap()
-	p.line(bold+";"+map[Verdict]style{Pass: green, Fail: red, Inconclusive: yellow}[r.Verdict], "%s", r.headline())
+	p.line(bold+";"+map[Verdict]style{Pass: green, Fail: red, Inconclusive: yellow}[r.Verdict], "%s", r.Headline())
 	var lists []summaryList
 	if r.judges() {
 		lists = append(lists, listOf(green, "kept", r.updatesHeld(false), Update.step),
@@ -115,7 +142,7 @@ func (p *printer) summary(r *Report) {
 	}
 	lists = append(lists, listOf(red, "error", r.findingsOf(Error), func(f Finding) string {
 		return strings.TrimPrefix(f.place()+": ", ": ") + f.Rule + strings.TrimSuffix(": "+f.subject(), ": ")
-	}), listOf(yellow, "skipped", grouped(r.worstFirst().Skipped, 1), func(s Skip) string { return s.What + under(s.Matrix) + ": " + s.Why }))
+	}), listOf(yellow, "skipped", grouped(byCause(r.worstFirst().Skipped), 1), func(s Skip) string { return s.What + under(s.Matrix) + ": " + s.Why }))
 	n := summaryItems
 	for n > 1 && screenRows(lists, n) > summaryRows {
 		n--
@@ -138,6 +165,10 @@ func (r *Report) next() string {
 		return "fix the errors above, or leave an update out with --only"
 	case r.Verdict == Fail && r.Command != "":
 		return "fix the errors above, and run `sebumi " + r.Command + "` again"
+	case r.Verdict == Inconclusive && r.Command == "doctor":
+		return "follow the fixes above"
+	case r.Verdict == Inconclusive && r.onlyOffline():
+		return "run it without --offline"
 	case r.Verdict == Inconclusive:
 		return "see what was skipped; `sebumi doctor` tells what this machine lacks"
 	case len(r.Files) > 0 && r.DryRun && r.Command != "schema" && r.Command != "nightly":
@@ -152,6 +183,13 @@ func (r *Report) next() string {
 		return "sebumi check, or sebumi review to rehearse it too"
 	case r.Command == "check" && len(r.Apps) > 0:
 		return "sebumi verify, to rehearse it on a cluster"
+	case slices.Contains([]string{"diff", "check", "verify", "review"}, r.Command) && r.Shard == "" && len(r.Apps)+len(r.Plans)+len(r.Findings)+len(r.Skipped) == 0:
+		return "nothing was judged: --base REVISION looks further back, and --all takes every app"
 	}
 	return ""
+}
+
+// onlyOffline reports whether --offline is all that kept the run from a verdict.
+func (r *Report) onlyOffline() bool {
+	return !slices.ContainsFunc(r.Skipped, func(s Skip) bool { return s.Inconclusive && !strings.Contains(s.Why, "--offline is set") })
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 var longHash = regexp.MustCompile(`([0-9a-f]{12})[0-9a-f]{28,}`)
@@ -99,7 +101,7 @@ func (u Update) age(now time.Time) string {
 	}
 	hours := max(0, int(now.Sub(released).Hours()))
 	if hours < 48 {
-		return count(hours, "hour")
+		return plain.Count(hours, "hour")
 	}
-	return count(hours/24, "day")
+	return plain.Count(hours/24, "day")
 }

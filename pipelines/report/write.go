@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/plain"
+	"github.com/sebumi/sebumi/internal/tree"
 )
 
 // Format is a way to write a report.
@@ -92,7 +93,7 @@ func (r *Report) Save(dir string) error {
 		if err := root.MkdirAll(path.Dir(file.Name), 0o755); err != nil {
 			return err
 		}
-		if err := root.WriteFile(file.Name, file.Content, 0o644); err != nil {
+		if err := tree.Replace(root, file.Name, file.Content); err != nil {
 			return err
 		}
 	}
