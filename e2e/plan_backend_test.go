@@ -131,7 +131,7 @@ func TestPlanValidatesWhenTheBackendRefuses(t *testing.T) {
 	}
 }
 
-func TestPlanStartsNoRemoteRun(t *testing.T) {
+func TestPlanStartsNoRemoteRunUnlessAllowed(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "terraform")
 	state := &stateServer{}
@@ -151,5 +151,11 @@ func TestPlanStartsNoRemoteRun(t *testing.T) {
 	r := judged(t, dir, "plan", "--no-base")
 	if _, contacted := connected.Load("any"); contacted || len(r.Skipped) != 1 || !strings.Contains(r.Skipped[0].Why, "remote run") {
 		t.Errorf("contacted: %v, %+v", contacted, r)
+	}
+	// The server is no Terraform Cloud, so the run gets as far as asking it.
+	testenv.Write(t, dir, map[string]string{"sebumi.yaml": "terraform: {roots: [{path: ., remote: true}]}\n"})
+	r = judged(t, dir, "plan", "--no-base")
+	if _, contacted := connected.Load("any"); !contacted || len(r.Skipped) != 1 || !r.Skipped[0].Unverified || !strings.Contains(r.Skipped[0].Why, "cloud backend cannot be reached") {
+		t.Errorf("with remote: true, contacted: %v, %+v", contacted, r)
 	}
 }

@@ -76,6 +76,30 @@ resource "kubernetes_namespace_v1" "a" {
 `, version)
 }
 
+func TestPlanWalksTo013(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "terraform-0.13.7")
+	kubernetesProvider(t, "2.38.0")
+	dir, saved := t.TempDir(), t.TempDir()
+	testenv.Write(t, dir, map[string]string{".terraform-version": "0.12.31\n", "main.tf": `terraform {
+  required_providers {
+    kubernetes = "2.38.0"
+  }
+}
+output "name" { value = var.missing }
+`})
+	testenv.Commit(t, dir)
+	o := sebumi(t, dir, "plan", "--offline", "--terraform", "0.13.7", "--format", "json", "--report", saved)
+	f := o.report(t).Findings
+	if len(f) != 2 || !strings.Contains(f[0].Message, "0.13upgrade rewrites") || f[1].Line != 6 || !strings.Contains(f[1].Message, "even after the patch") {
+		t.Fatal(o)
+	}
+	testenv.Git(t, dir, "apply", filepath.Join(saved, f[0].Evidence[0].Attachment))
+	if patched := contentsUnder(t, dir); !strings.Contains(patched["main.tf"], `version = "2.38.0"`) || !strings.Contains(patched["versions.tf"], ">= 0.13") {
+		t.Errorf("the patch gives %v", patched)
+	}
+}
+
 func TestPlanSharesProvidersBetweenRoots(t *testing.T) {
 	kubernetesProvider(t, "2.38.0")
 	dir := t.TempDir()

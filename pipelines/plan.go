@@ -40,7 +40,7 @@ func (r *run) planUnder(ctx context.Context, c *change, versions ...string) (*re
 		return nil, err
 	}
 	// With no file changed, the version is the change, and it reaches every root.
-	jobs, unused := r.terraformJobs(c, c.all || len(versions) > 0 && len(c.files) == 0)
+	jobs, skips := r.terraformJobs(c, c.all || len(versions) > 0 && len(c.files) == 0)
 	result, err := r.eachRoot(ctx, jobs, r.opts.Jobs, r.opts.Offline, func(ctx context.Context, runner *terraform.Runner, job terraform.Job) (*report.Report, error) {
 		job.Versions = versions
 		return runner.Plan(ctx, job)
@@ -52,8 +52,6 @@ func (r *run) planUnder(ctx context.Context, c *change, versions ...string) (*re
 	slices.SortStableFunc(result.Plans, func(a, b report.Plan) int {
 		return min(b.Counts.Destroy+b.Counts.Replace, 1) - min(a.Counts.Destroy+a.Counts.Replace, 1)
 	})
-	for _, dir := range unused {
-		result.Skipped = append(result.Skipped, report.Skip{What: dir, Why: "not planned: a module that no root here calls", Unverified: true})
-	}
+	result.Skipped = append(result.Skipped, skips...)
 	return result, nil
 }

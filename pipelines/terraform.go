@@ -17,8 +17,8 @@ import (
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
-// terraformJobs pairs the roots that a change affects, and lists the changed modules that no root calls.
-func (r *run) terraformJobs(c *change, all bool) (jobs []terraform.Job, unused []string) {
+// terraformJobs pairs the roots that a change affects, and lists what it changes that has no job.
+func (r *run) terraformJobs(c *change, all bool) (jobs []terraform.Job, skips []report.Skip) {
 	heads, settings := r.roots(c.head), r.config
 	// The base is planned as it was set up, so that a change to the settings is one too.
 	if old, err := config.Load(c.base); err == nil && (old.File != "" || c.base.Root() == c.head.Root()) {
@@ -30,14 +30,16 @@ func (r *run) terraformJobs(c *change, all bool) (jobs []terraform.Job, unused [
 		if (all || job.Affected()) && r.selects(root.Path, root.Environment) {
 			job.Unattended = c.head != r.working
 			jobs = append(jobs, job)
+		} else if !all && job.Affected() && r.only == nil && r.shard.has(root.Path) {
+			skips = append(skips, report.Skip{What: root.Name(), Why: "affected, but not in --env " + r.opts.Env})
 		}
 	}
 	for _, dir := range terraform.Unused(c.head, slices.Concat(bases, heads), c.files) {
 		if r.selects(dir, r.config.EnvironmentOf(dir)) && !r.config.Ignore.Match(dir) {
-			unused = append(unused, dir)
+			skips = append(skips, report.Skip{What: dir, Why: "not planned: a module that no root here calls", Unverified: true})
 		}
 	}
-	return jobs, unused
+	return jobs, skips
 }
 
 // eachRoot does jobs, some at once, and joins their reports in order.

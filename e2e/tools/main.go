@@ -21,6 +21,9 @@ import (
 
 const kubernetesVersion, terraformVersion, goreleaserVersion = "1.34.3", "1.15.5", "2.11.2"
 
+// oldTerraform is the only release that has 0.13upgrade. It goes on PATH with its version in its name.
+const oldTerraform = "0.13.7"
+
 type need struct {
 	programs, packages []string
 	// download gets the programs without micromamba, and returns their directory. It may be nil.
@@ -42,7 +45,8 @@ func main() {
 	if slices.Contains(os.Args, "dist") {
 		needs = []need{goreleaser}
 	} else if slices.Contains(os.Args, "test") {
-		needs = append(needs, goreleaser, need{[]string{"actionlint"}, []string{"actionlint"}, nil})
+		needs = append(needs, goreleaser, need{[]string{"actionlint"}, []string{"actionlint"}, nil},
+			need{[]string{"terraform-" + oldTerraform}, []string{"terraform=" + oldTerraform}, nil})
 	}
 	for _, n := range needs {
 		if err := n.meet(); err != nil {
@@ -73,7 +77,7 @@ func (n need) meet() error {
 			return err
 		}
 		for _, name := range n.programs {
-			if err := os.Symlink(filepath.Join(from, name), filepath.Join(links, name)); err != nil {
+			if err := os.Symlink(filepath.Join(from, strings.TrimSuffix(name, "-"+oldTerraform)), filepath.Join(links, name)); err != nil {
 				return err
 			}
 		}

@@ -26,3 +26,19 @@ func Reads(reads []string, file string) bool {
 	}
 	return found
 }
+
+// Reached lists, in order, those of files that are among reads. It takes what Reaches takes.
+func Reached(files, reads []string) []string {
+	var reached []string
+	for _, read := range reads {
+		if read == "./" {
+			return slices.Clone(files)
+		}
+		i, _ := slices.BinarySearch(files, read)
+		for ; i < len(files) && (files[i] == read || strings.HasSuffix(read, "/") && strings.HasPrefix(files[i], read)); i++ {
+			reached = append(reached, files[i])
+		}
+	}
+	slices.Sort(reached)
+	return slices.Compact(reached)
+}

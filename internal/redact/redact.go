@@ -53,6 +53,9 @@ func (s *Set) Add(secrets ...string) {
 
 var secretName = regexp.MustCompile(`(?i)(TOKEN|SECRET|PASSWORD|PASSPHRASE|API_?KEY|ACCESS_KEY|PRIVATE_KEY|CREDENTIALS?)$|^TF_TOKEN_`)
 
+// IsSecretName reports whether a variable's name says that it is secret.
+func IsSecretName(name string) bool { return secretName.MatchString(name) }
+
 // AddEnviron remembers the values of the variables whose names say that they are secret.
 func (s *Set) AddEnviron(environ []string) {
 	for _, variable := range environ {

@@ -106,9 +106,7 @@ func (s *sandbox) whyNotPlan() string {
 		return "its " + backend + " backend is not contacted with --offline"
 	case s.lacksKey():
 		return "it has encrypted secrets; give their private key with --pipecd-key or SEBUMI_PIPECD_KEY"
-	case slices.ContainsFunc(s.root.statePaths(), s.root.outsideRepository):
-		return "its local state is outside the repository"
-	case s.root.hasLocalState() && s.root.outsideRepository(s.name("terraform.tfstate")):
+	case slices.ContainsFunc(s.root.statePaths(), s.root.outsideRepository), s.root.hasLocalState() && s.root.outsideRepository(s.name("terraform.tfstate")):
 		return "its local state is outside the repository"
 	}
 	return ""
@@ -175,11 +173,15 @@ func (s *sandbox) validateOnly(ctx context.Context, why string) outcome {
 	return outcome{validated: why}
 }
 
-const longestReason = 400
+// reason shortens what Terraform said. It masks before it cuts, since half a secret would not be known.
+func (r *Runner) reason(text string) string {
+	const longest = 400
+	return plain.Cut(r.Secrets.Mask(text), longest)
+}
 
-// brief words problems as a reason. It masks before it cuts, since half a secret would not be known.
+// brief words problems as a reason.
 func (r *Runner) brief(found problems) string {
-	text := plain.Cut(r.Secrets.Mask(found[0].String()), longestReason)
+	text := r.reason(found[0].String())
 	if len(found) > 1 {
 		text += fmt.Sprintf(" (and %d more)", len(found)-1)
 	}

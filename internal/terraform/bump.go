@@ -14,7 +14,6 @@ import (
 
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/pipecd"
-	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -52,7 +51,7 @@ func (v *verdict) checkBump(ctx context.Context, job Job, plan *preview) {
 		if base.err != nil {
 			why = base.err.Error()
 		}
-		v.skip(report.Skip{Why: "planned, but not compared with the plan of the old versions: " + plain.Cut(v.Secrets.Mask(why), longestReason), Unverified: true})
+		v.skip(report.Skip{Why: "planned, but not compared with the plan of the old versions: " + v.reason(why), Unverified: true})
 	}
 }
 

@@ -7,14 +7,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-version"
-
-	"github.com/sebumi/sebumi/internal/fault"
-	"github.com/sebumi/sebumi/internal/pipecd"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -116,86 +111,3 @@ func (s *sandbox) localFiles() []string {
 
 // name gives the name in the copy of a file of the root.
 func (s *sandbox) name(file string) string { return path.Join(s.root.Path, file) }
-
-var requiredVersion = regexp.MustCompile(`(required_version"?\s*[=:]\s*")([^"\n]*)"`)
-
-// admitProgram moves each required_version that would keep the program from being tried.
-// It edits the files, since older versions do not let an override file do so.
-func (s *sandbox) admitProgram() error {
-	release := s.program.version.Segments()
-	admit := func(setting []byte) []byte {
-		match := requiredVersion.FindSubmatch(setting)
-		if constraints, err := version.NewConstraint(string(match[2])); err != nil || constraints.Check(s.program.version.Core()) {
-			return setting
-		}
-		return fmt.Appendf(nil, `%s>= %d.%d"`, match[1], release[0], release[1])
-	}
-	for _, m := range s.root.modules {
-		for _, name := range m.files {
-			content, err := s.files.ReadFile(name)
-			if err == nil {
-				err = s.files.WriteFile(name, requiredVersion.ReplaceAllFunc(content, admit), 0o600)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// fillTargets puts secrets and attachments into the files that ask for them, in the copy only.
-func (s *sandbox) fillTargets() error {
-	values := map[string]map[string]string{"encryptedSecrets": {}, "attachment": {}}
-	targets := slices.Clone(s.root.Settings.DecryptionTargets)
-	for name, secret := range s.root.Settings.EncryptedSecrets {
-		if len(targets) == 0 {
-			break
-		}
-		plaintext, err := pipecd.Decrypt(s.Key, secret)
-		if err != nil {
-			return fault.At(s.root.settingsFile(), 0, "cannot decrypt the secret %s: %w", name, err)
-		}
-		s.learnText(string(plaintext))
-		values["encryptedSecrets"][name] = string(plaintext)
-	}
-	if app := s.root.app; app != nil {
-		for name, file := range app.Attachments {
-			content, err := s.fillTarget(file, values, slices.Contains(targets, file))
-			if err != nil {
-				return err
-			}
-			values["attachment"][name] = string(content)
-		}
-		targets = append(targets, app.AttachmentTargets...)
-	}
-	for _, target := range targets {
-		content, err := s.fillTarget(target, values, true)
-		if err == nil {
-			err = s.files.WriteFile(s.root.join(target), content, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *sandbox) fillTarget(file string, values map[string]map[string]string, isTemplate bool) ([]byte, error) {
-	name := s.root.join(file)
-	content, err := s.root.tree.ReadFile(name)
-	if err != nil {
-		return nil, fault.At(s.root.settingsFile(), 0, "%w", err)
-	}
-	if !isTemplate {
-		return content, nil
-	}
-	return pipecd.Fill(name, content, values, s.learnText)
-}
-
-func (r *Root) settingsFile() string {
-	if r.app != nil {
-		return r.app.File
-	}
-	return r.config.File
-}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -32,7 +33,7 @@ func (j Job) Affected() bool {
 		j.Head.Settings.Rehearse && !j.Base.Settings.Rehearse
 }
 
-// Pair makes a job for each root of the head, and for each that is removed. changed are the files that differ.
+// Pair makes a job for each root of the head, and for each that is removed. changed are the files that differ, in order.
 func Pair(bases, heads []*Root, changed []string) []Job {
 	old, kept := map[string]*Root{}, map[string]bool{}
 	for _, base := range bases {
@@ -58,9 +59,13 @@ func Pair(bases, heads []*Root, changed []string) []Job {
 
 // Unused lists the directories whose Terraform files changed, and which none of the roots reads.
 func Unused(head *tree.Tree, roots []*Root, changed []string) []string {
-	var dirs []string
+	var reads, dirs []string
+	for _, root := range roots {
+		reads = append(reads, root.Reads...)
+	}
+	slices.Sort(reads)
 	for _, name := range changed {
-		if isCode(name) && head.IsFile(name) && !slices.ContainsFunc(roots, func(r *Root) bool { return r.reads(name) }) {
+		if isCode(name) && head.IsFile(name) && !manifest.Reads(reads, name) {
 			dirs = append(dirs, path.Dir(name))
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -197,24 +195,6 @@ func describe(c report.Change) string {
 	return c.Action + " it"
 }
 
-var (
-	addressKeys    = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
-	addressModules = regexp.MustCompile(`^(module\.[^.]+\.)*`)
-)
-
-// declared gives "type.name" for a resource in any module.
-func declared(address string) string {
-	return addressModules.ReplaceAllString(addressKeys.ReplaceAllString(address, ""), "")
-}
-
-// matchesAddress reports whether a pattern stands for an address, a module or resource above it, or its type.
-func matchesAddress(pattern, address string) bool {
-	glob := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	kind, _, _ := strings.Cut(declared(address), ".")
-	matches, err := regexp.Compile(`(?s)^` + glob + `($|[.\[])`)
-	return err == nil && (matches.MatchString(address) || matches.MatchString(kind) || matches.MatchString(addressKeys.ReplaceAllString(address, "")))
-}
-
 // about points a finding at the resource that a change is to, where that is declared in the repository.
 func (v *verdict) about(c report.Change, f report.Finding) report.Finding {
 	f.Object = c.Address
@@ -237,10 +217,4 @@ func (v *verdict) about(c report.Change, f report.Finding) report.Finding {
 		f.File, f.Line = places[0].Filename, places[0].Start.Line
 	}
 	return f
-}
-
-func staleLock(root *Root, providers []string, consequence string) report.Finding {
-	return report.Finding{Rule: "stale-lock", Severity: report.Warning, App: root.Path, File: path.Join(root.Path, lockFile),
-		Message: "the lock file is stale for " + strings.Join(providers, ", ") + ": " + consequence,
-		Fix:     "in the root, run `terraform init -upgrade`, then `terraform providers lock` with a -platform for each platform in use"}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/progress"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
@@ -90,7 +89,7 @@ func (r *Runner) RefreshLock(ctx context.Context, job Job) ([]tree.Edit, []repor
 	if err == nil {
 		return []tree.Edit{after.tree.Put(path.Join(after.Path, lockFile), string(content))}, nil
 	}
-	why := "it was not refreshed: " + plain.Cut(r.Secrets.Mask(err.Error()), longestReason)
+	why := "it was not refreshed: " + r.reason(err.Error())
 	finding := staleLock(after, providers, why)
 	if len(providers) == 0 {
 		finding.Message = "the lock file may be stale for the providers of a module that was bumped: " + why
@@ -187,4 +186,10 @@ func providerMirror() string {
 		}
 	}
 	return ""
+}
+
+func staleLock(root *Root, providers []string, consequence string) report.Finding {
+	return report.Finding{Rule: "stale-lock", Severity: report.Warning, App: root.Path, File: path.Join(root.Path, lockFile),
+		Message: "the lock file is stale for " + strings.Join(providers, ", ") + ": " + consequence,
+		Fix:     "in the root, run `terraform init -upgrade`, then `terraform providers lock` with a -platform for each platform in use"}
 }

@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"errors"
 	"path"
 	"regexp"
 	"slices"
@@ -10,8 +9,6 @@ import (
 	"sync"
 
 	tfjson "github.com/hashicorp/terraform-json"
-
-	"github.com/sebumi/sebumi/internal/tree"
 )
 
 // problem is one error of Terraform's, without the source lines and the values that it quotes.
@@ -56,8 +53,9 @@ const connectionWords = `--offline|dial tcp|no such host|connection (refused|res
 const accessWords = `credential|unauthori[sz]ed|forbidden|access ?denied|authenticat|permission denied|could not read username|\b40[13]\b`
 
 var (
-	noConnection     = newKind(connectionWords + "|" + accessWords)
-	noAccess         = newKind(connectionWords + "|" + accessWords + `|no configuration has been provided|no client config|invalid provider configuration|az login|cluster unreachable`)
+	noConnection = newKind(connectionWords + "|" + accessWords)
+	noAccess     = newKind(connectionWords + "|" + accessWords + `|no configuration has been provided|no client config|invalid provider configuration|az login|cluster unreachable|` +
+		`^Saving a generated plan is currently not supported`)
 	noValue          = newKind(`^No value for required variable|^Unassigned variable`)
 	providerDownload = newKind(`provider`)
 	stateLocked      = newKind(`(acquiring the state lock|locking state).*Lock Info`)
@@ -169,9 +167,3 @@ func (s *sandbox) tidy(text string) string {
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// outsideRepository reports whether a name that the settings give would be looked for outside the copy.
-func (r *Root) outsideRepository(name string) bool {
-	_, _, err := r.tree.Resolve(name)
-	return errors.Is(err, tree.ErrOutside)
-}

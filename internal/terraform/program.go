@@ -180,3 +180,12 @@ func (r *Runner) next(ctx context.Context, p program) (*version.Version, error) 
 	}
 	return slices.MinFunc(known, func(a, b *version.Version) int { return cmp.Or(minor(a, b), b.Compare(a)) }), nil
 }
+
+// versionFiles lists where a version manager looks for a root's version, nearest first.
+func versionFiles(dir string) []string {
+	names := []string{path.Join(dir, ".terraform-version"), path.Join(dir, ".opentofu-version")}
+	if dir == "." {
+		return names
+	}
+	return append(names, versionFiles(path.Dir(dir))...)
+}

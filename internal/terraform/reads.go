@@ -27,7 +27,7 @@ type tracer struct {
 	*finder
 	root  *Root
 	reads map[string]bool
-	// foreign holds the files and directories that belong to other roots and instances.
+	// foreign holds the files of the root's other instances.
 	foreign []string
 	visited map[string]bool
 	// callers are the modules on the way to the one being read.
@@ -41,7 +41,6 @@ func (f *finder) trace(root *Root, instances []*Root) {
 			t.foreign = append(t.foreign, other.ownFiles()...)
 		}
 	}
-	t.foreign = slices.AppendSeq(t.foreign, maps.Keys(f.why))
 	top := f.module(root.Path)
 	root.inputs = readInputs(root, top)
 	t.visit(top, knownInputs(root))
@@ -77,14 +76,6 @@ func (r *Root) ownFiles() []string {
 		names[i] = r.join(name)
 	}
 	return names
-}
-
-// join names a file as the tree does. An absolute path stays one, for the tree to refuse.
-func (r *Root) join(name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return path.Join(r.Path, name)
 }
 
 func (t *tracer) visit(m *module, variables map[string]string) {
@@ -141,14 +132,14 @@ func (t *tracer) follow(s *scope, c call) {
 
 // addOwn adds a module's directory, less what belongs to others.
 func (t *tracer) addOwn(dir string) {
-	if !slices.ContainsFunc(t.foreign, func(other string) bool { return other != dir && tree.Within(other, dir) }) {
+	if !t.above[dir] && !slices.ContainsFunc(t.foreign, func(other string) bool { return other != dir && tree.Within(other, dir) }) {
 		t.addDir(dir)
 		return
 	}
 	entries, _ := t.tree.ReadDir(dir) // A directory that is missing has none.
 	for _, entry := range entries {
 		switch name := path.Join(dir, entry); {
-		case slices.Contains(t.foreign, name):
+		case t.why[name] != "" || slices.Contains(t.foreign, name):
 		case t.tree.IsDir(name) && !t.tree.IsLink(name):
 			t.addOwn(name)
 		default:

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -144,7 +143,7 @@ func (v *verdict) applyBoth(ctx context.Context, base, head *sandbox, depth repo
 }
 
 func (v *verdict) baseFailed(err error) error {
-	return fmt.Errorf("its base cannot be applied: %s", plain.Cut(v.Secrets.Mask(err.Error()), longestReason))
+	return fmt.Errorf("its base cannot be applied: %s", v.reason(err.Error()))
 }
 
 // headFailed blames the change for what is its fault, and returns what is not.
@@ -180,7 +179,14 @@ func (r *Runner) stage(ctx context.Context, root *Root, h *rehearsal) (*sandbox,
 		return nil, err
 	}
 	s.rehearsal = h
-	if err := s.confine(ctx); err != nil {
+	// Attachments are filled in, but a rehearsal's providers get no secret.
+	if len(root.Settings.DecryptionTargets) == 0 {
+		err = s.fillTargets()
+	}
+	if err == nil {
+		err = s.confine(ctx)
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}

@@ -3,12 +3,14 @@ package terraform
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/config"
+	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/pipecd"
 	"github.com/sebumi/sebumi/internal/tree"
 )
@@ -58,11 +60,13 @@ type finder struct {
 	apps   map[string][]*Root
 	// why holds the directories that are roots.
 	why map[string]string
+	// above holds the directories that have a root below them.
+	above map[string]bool
 }
 
 // Roots finds the roots of a tree, in order of path. It runs no program.
 func Roots(t *tree.Tree, cfg *config.Config) []*Root {
-	f := &finder{t, cfg, map[string]*module{}, map[string]bool{}, map[string][]*Root{}, map[string]string{}}
+	f := &finder{t, cfg, map[string]*module{}, map[string]bool{}, map[string][]*Root{}, map[string]string{}, map[string]bool{}}
 	for _, name := range t.Files() {
 		if isCode(name) && !cfg.Ignore.Match(name) && !strings.Contains("/"+name, "/.terraform/") {
 			f.module(path.Dir(name))
@@ -76,6 +80,9 @@ func Roots(t *tree.Tree, cfg *config.Config) []*Root {
 	for _, dir := range dirs {
 		if why := f.whyRoot(f.modules[dir]); why != "" {
 			f.why[dir] = why
+			for ; dir != "."; dir = path.Dir(dir) {
+				f.above[path.Dir(dir)] = true
+			}
 		}
 	}
 	var roots []*Root
@@ -228,22 +235,26 @@ func (f *finder) environment(root *Root) string {
 
 // touched lists the changed files that affect the root. State is left out: it is no part of a change.
 func (r *Root) touched(changed []string) []string {
-	var touched []string
-	for _, name := range changed {
-		if !isState(name) && !r.Settings.IgnorePaths.Match(name) && r.reads(name) {
-			touched = append(touched, name)
-		}
-	}
-	return touched
+	return slices.DeleteFunc(manifest.Reached(changed, r.Reads), func(name string) bool { return isState(name) || r.Settings.IgnorePaths.Match(name) })
 }
 
-func (r *Root) reads(name string) bool {
-	_, found := slices.BinarySearch(r.Reads, name)
-	for dir := name; !found && dir != "."; {
-		dir = path.Dir(dir)
-		_, found = slices.BinarySearch(r.Reads, dir+"/")
+func (r *Root) settingsFile() string {
+	if r.app != nil {
+		return r.app.File
 	}
-	return found
+	return r.config.File
 }
 
-func isState(name string) bool { return strings.Contains(path.Base(name), ".tfstate") }
+// outsideRepository reports whether a name that the settings give would be looked for outside the copy.
+func (r *Root) outsideRepository(name string) bool {
+	_, _, err := r.tree.Resolve(name)
+	return errors.Is(err, tree.ErrOutside)
+}
+
+// join names a file as the tree does. An absolute path stays one, for the tree to refuse.
+func (r *Root) join(name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return path.Join(r.Path, name)
+}

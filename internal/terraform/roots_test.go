@@ -9,6 +9,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/hcltext"
+	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/pipecd"
 	"github.com/sebumi/sebumi/internal/testenv"
 	"github.com/sebumi/sebumi/internal/tree"
@@ -57,6 +58,7 @@ func TestRootsAreToldFromModules(t *testing.T) {
 }
 
 func TestReads(t *testing.T) {
+	inOrder := func(names string) []string { return slices.Sorted(slices.Values(strings.Fields(names))) }
 	for _, c := range []struct{ code, reads, spares string }{
 		{``, "infra/app/notes.txt .terraform-version", "infra/app/nested/main.tf infra/apple/x modules/net/main.tf"},
 		{`module "a" { source = "../../modules/app" }`, "modules/net/deleted.tpl envs/staging/k.yaml", "envs/production/k.yaml"},
@@ -77,7 +79,7 @@ func TestReads(t *testing.T) {
 			"modules/net/main.tf": "variable \"env\" {}\nlocals { a = file(\"${path.module}/../../envs/${var.env}/k.yaml\") }",
 			"envs/staging/k.yaml": "", "envs/production/k.yaml": "", "charts/web/Chart.yaml": "", "outer.tpl": `${file("../../charts/web/Chart.yaml")}`,
 		}))[0]
-		if got, want := root.touched(strings.Fields(c.reads+" "+c.spares)), strings.Fields(c.reads); !slices.Equal(got, want) {
+		if got, want := root.touched(inOrder(c.reads+" "+c.spares)), inOrder(c.reads); !slices.Equal(got, want) {
 			t.Errorf("%s\nis touched by %v, want %v", c.code, got, want)
 		}
 	}
@@ -150,7 +152,7 @@ func FuzzRoots(f *testing.F) {
 	f.Add(`locals { a = templatefile("${path.module}/main.tf", {}) }`, `[]`)
 	f.Fuzz(func(t *testing.T, code, json string) {
 		roots := Roots(tree.Memory(map[string]string{"a/main.tf": code, "a/b.tf.json": json, "a/terraform.tfvars": code}), &config.Config{})
-		if len(roots) != 1 || !roots[0].reads("a/main.tf") {
+		if len(roots) != 1 || !manifest.Reads(roots[0].Reads, "a/main.tf") {
 			t.Fatalf("the roots are %q", namesOf(roots))
 		}
 		roots[0].wish()

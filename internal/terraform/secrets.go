@@ -5,15 +5,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	tfjson "github.com/hashicorp/terraform-json"
-)
 
-// secretName catches the secrets of roots that mark none, as those written before Terraform 0.14.
-var secretName = regexp.MustCompile(`(?i)(token|secret|password|passphrase|api_?key|access_key|private_key|credentials?)$`)
+	"github.com/sebumi/sebumi/internal/redact"
+)
 
 // learnInputs remembers the values of a root's sensitive variables, before Terraform can quote one.
 func (r *Runner) learnInputs(root *Root) {
@@ -22,7 +20,8 @@ func (r *Runner) learnInputs(root *Root) {
 	}
 	r.Secrets.AddEnviron(root.Settings.CommandEnvs.All())
 	for _, input := range root.inputs {
-		if text(root.modules[0].variables[input.name], "sensitive") == "true" || secretName.MatchString(input.name) {
+		// A name catches the secrets of roots that mark none, as those written before Terraform 0.14.
+		if text(root.modules[0].variables[input.name], "sensitive") == "true" || redact.IsSecretName(input.name) {
 			for _, value := range input.strings {
 				r.learnText(value)
 			}
@@ -45,6 +44,7 @@ func (r *Runner) learnText(secret string) {
 // learnState finds the old secrets, which only the state has, for a plan that failed.
 func (s *sandbox) learnState(ctx context.Context) {
 	var state tfjson.State
+	state.UseJSONNumber(true)
 	// State that cannot be read cannot have been quoted either.
 	if answer, err := s.run(ctx, request{Command: "state"}); err == nil && json.Unmarshal(answer, &state) == nil {
 		eachInState(&state, s.learnText)
