@@ -182,6 +182,10 @@ func TestRules(t *testing.T) {
 			caught: []swap{{webFile, "replicas: 2", `replicas: "2"`}}, near: []swap{{webFile, "replicas: 2", "replicas: 3"}}},
 		{rule: "invalid-object", name: "required", says: "port: Required", file: webFile,
 			caught: []swap{{webFile, "{port: 80}", "{targetPort: 80}"}}, near: []swap{{webFile, "{port: 80}", "{port: 80, targetPort: http}"}}},
+		{rule: "invalid-object", name: "beside a variable", says: "quantities must match", file: webFile, before: []swap{{webFile, `value: "1"`, `value: "${HOME}"`}},
+			caught: []swap{{webFile, "  env:", "  resources: {limits: {memory: 1GB}}\n          env:"}}, near: []swap{{webFile, "  env:", "  resources: {limits: {memory: \"${MEMORY}\"}}\n          env:"}}},
+		{rule: "unknown-field", name: "beside a variable", says: "spec.pause", file: webFile, before: []swap{{webFile, "replicas: 2", "replicas: ${REPLICAS}"}},
+			caught: []swap{{webFile, "  replicas:", "  pause: true\n  replicas:"}}, near: []swap{{webFile, "  replicas:", "  paused: true\n  replicas:"}}},
 		{rule: "invalid-object", name: "CEL", says: "too large", file: "web/widget.yaml",
 			caught: []swap{{"web/widget.yaml", "size: 1", "size: 10"}}, near: []swap{{"web/widget.yaml", "size: 1", "size: 9"}}},
 		{rule: "invalid-object", name: "transition", says: "cannot move", file: "web/widget.yaml",
@@ -207,6 +211,13 @@ func TestRules(t *testing.T) {
 		{rule: "immutable-field", says: "spec.selector", file: webFile,
 			caught: []swap{{webFile, "app: web", "app: shop"}},
 			near:   []swap{{webFile, "app: web", "app: shop"}, {webFile, "Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {kustomize.toolkit.fluxcd.io/force: enabled}, "}}},
+		{rule: "immutable-field", name: "annotation that Helm does not read", base: fleet, says: "immutable",
+			before: []swap{{chartTemplate, "{name: cache}", "{name: cache, annotations: {kustomize.toolkit.fluxcd.io/force: enabled}}, immutable: true"}},
+			caught: []swap{{chartTemplate, "immutable: true", "immutable: false"}}, near: []swap{{chartTemplate, "name: cache", "name: other"}}},
+		{rule: "dangling-reference", name: "key that a template replaces", says: "no key token", file: webFile,
+			before: []swap{{"infra/shared.yaml", "", "---\n{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: outside}, spec: {data: [{secretKey: token}]}}\n"}},
+			caught: []swap{{"infra/shared.yaml", "spec: {", "spec: {target: {template: {data: {url: x}}}, "}},
+			near:   []swap{{"infra/shared.yaml", "spec: {", "spec: {target: {template: {mergePolicy: Merge, data: {url: x}}}, "}}},
 		{rule: "dangling-reference", name: "key in another app", says: "no key level", file: webFile,
 			caught: []swap{{"infra/shared.yaml", "level:", "verbosity:"}}, near: []swap{{"infra/shared.yaml", "spare:", "other:"}}},
 		{rule: "dangling-reference", name: "account", says: "ServiceAccount/runner", file: webFile,
@@ -297,5 +308,17 @@ func TestStaleSchema(t *testing.T) {
 	testenv.Write(t, dir, files{webKustomization: strings.Replace(string(text), "spec: {template", "spec: {ports: [{id: b}], template", 1)})
 	if out := sebumi(t, dir, "check", "--offline"); out.code != 1 || !strings.Contains(out.stdout, "error[schema-stale]") {
 		t.Error(out)
+	}
+}
+
+func TestSharedObjectIsReportedOnceForEachApp(t *testing.T) {
+	t.Parallel()
+	head := files{"sebumi.yaml": "environments: [{name: live, paths: [apps]}]\n"}
+	for _, app := range []string{"a", "b", "c", "d"} {
+		head["apps/"+app+"/kustomization.yaml"] = "resources: [namespace.yaml]\n"
+		head["apps/"+app+"/namespace.yaml"] = "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n"
+	}
+	if found := compared(t, files{}, head, "check", "--format", "json").report(t).Findings; len(found) != 4 {
+		t.Errorf("got %+v", found)
 	}
 }

@@ -23,6 +23,6 @@ func (r *run) check(ctx context.Context, c *change) (*report.Report, error) {
 	}
 	return check.Run(ctx, check.Input{
 		Change: c.apps, Base: side(c.apps.Base), Head: side(c.apps.Head), Config: r.config, Builder: r.builder, Pool: r.pool,
-		Kubernetes: cmp.Or(r.opts.Verify.Kubernetes, r.config.Kubernetes), Jobs: r.opts.Jobs,
+		Kubernetes: cmp.Or(r.opts.Verify.Kubernetes, r.config.Kubernetes), Jobs: r.opts.Jobs, Secrets: r.secrets,
 	})
 }

@@ -20,12 +20,12 @@ func (r *run) diff(_ context.Context, c *change) (*report.Report, error) {
 	for _, d := range result.Diffs {
 		for i := range d.Fields {
 			f := &d.Fields[i]
-			f.From, f.To, f.Patch = r.secrets.Mask(f.From), r.secrets.Mask(f.To), r.secrets.Mask(f.Patch)
+			f.Field, f.From, f.To, f.Patch = r.secrets.Mask(f.Field), r.secrets.Mask(f.From), r.secrets.Mask(f.To), r.secrets.Mask(f.Patch)
 		}
 	}
 	for i := range result.Highlights {
 		h := &result.Highlights[i]
-		h.From, h.To = r.secrets.Mask(h.From), r.secrets.Mask(h.To)
+		h.Detail, h.From, h.To = r.secrets.Mask(h.Detail), r.secrets.Mask(h.From), r.secrets.Mask(h.To)
 	}
 	return result, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/manifest/diff"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/progress"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/internal/update"
@@ -95,7 +96,7 @@ func (t *trial) label(picks ...bisect.Pick) string {
 			names = append(names, u.Name+" "+u.To)
 		}
 	}
-	return diff.Some(names)
+	return plain.Some(names, 5)
 }
 
 func (t *trial) apply(ctx context.Context, picks ...bisect.Pick) (*tree.Tree, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/sebumi/sebumi/internal/cluster"
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/rehearse"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -46,6 +47,12 @@ func (r *run) verify(ctx context.Context, c *change) (*report.Report, error) {
 	opts, err := r.rehearsalOptions()
 	if err != nil {
 		return nil, err
+	}
+	opts.CRD = func(app *manifest.App, group, kind string) *manifest.Object {
+		if crd := r.catalog(c.head).CRD(ctx, group, "", kind, app.Path); crd != nil {
+			return crd
+		}
+		return r.catalog(c.base).CRD(ctx, group, "", kind, app.Path)
 	}
 	untrusted, err := r.trust(c, &opts)
 	if err != nil {

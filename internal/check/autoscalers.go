@@ -18,7 +18,7 @@ func isAutoscaler(o *manifest.Object) bool {
 func autoscalers(ctx context.Context, s *side, app *manifest.App) []finding {
 	var found []finding
 	for _, o := range app.Objects {
-		if o.Kind == "CustomResourceDefinition" {
+		if o.IsCRD() {
 			continue
 		}
 		// At zero an autoscaler stops, which is how people switch one off.

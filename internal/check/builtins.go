@@ -2,10 +2,7 @@ package check
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,13 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	strict "sigs.k8s.io/json"
 
 	"github.com/sebumi/sebumi/internal/manifest"
-	"github.com/sebumi/sebumi/internal/manifest/diff"
+	"github.com/sebumi/sebumi/pipelines/report"
 )
 
-func isBuiltin(o *manifest.Object) bool { return scheme().IsGroupRegistered(o.Group) }
+// hasGoType holds for the built-in kinds but APIService, whose type is in a module that we do not use.
+func hasGoType(o *manifest.Object) bool { return scheme().IsGroupRegistered(o.Group) }
 
 // invalidBuiltins decodes each object as the API server does. The server's own validators are not published
 // as a library, so beyond types and fields it checks only the rules that people break most.
@@ -34,48 +31,24 @@ func invalidBuiltins(ctx context.Context, s *side, app *manifest.App) []finding 
 	}
 	for _, o := range app.Objects {
 		// A large CRD takes long to validate, and one that is the same on both sides is not the change's fault.
-		if !isBuiltin(o) || diff.IsCRD(o) && !changed[o] || !applied(o) {
+		if !hasGoType(o) || o.IsCRD() && !changed[o] || !applied(o) {
 			continue
 		}
 		p := &problems{app: app, object: o}
-		if typed := p.decode(); typed != nil {
+		switch typed, whole := p.decode(); {
+		case whole:
 			p.required("", reflect.TypeOf(typed), o.Content())
 			p.rules(typed)
 			p.crd(ctx, typed)
+		case typed != nil:
+			p.required("", reflect.TypeOf(typed), o.Content())
+			if s == s.checker.head {
+				s.checker.skip(report.Skip{What: app.Name, Why: o.String() + " was checked only for its fields and their types: a variable stands where no text can"})
+			}
 		}
 		found = append(found, p.found...)
 	}
 	return found
-}
-
-var typeError = regexp.MustCompile(`cannot unmarshal (.+) into Go struct field \w*\.(\S+) of type (\S+)`)
-
-func (p *problems) decode() runtime.Object {
-	typed, err := scheme().New(p.object.GVK())
-	if err != nil {
-		if _, gone := forgotten[typeName(p.object)]; !gone {
-			p.invalid(field.Invalid(field.NewPath("kind"), p.object.Kind, "Kubernetes has no "+typeName(p.object)))
-		}
-		return nil
-	}
-	text, _ := json.Marshal(p.object.Content()) // It came from JSON.
-	unknown, err := strict.UnmarshalStrict(text, typed, strict.DisallowUnknownFields)
-	for _, err := range unknown {
-		if at, ok := errors.AsType[strict.FieldError](err); ok {
-			p.unknown(at.FieldPath())
-		}
-	}
-	if err == nil {
-		return typed
-	}
-	problem := &field.Error{Type: field.ErrorTypeTypeInvalid, BadValue: field.OmitValueType{}, Detail: err.Error()}
-	if match := typeError.FindStringSubmatch(err.Error()); match != nil {
-		// The decoder names the Go types that a struct embeds, which are no part of a path.
-		steps := slices.DeleteFunc(strings.Split(match[2], "."), func(step string) bool { return step == "" || step[0] < 'a' })
-		problem.Field, problem.Detail = strings.Join(steps, "."), "got "+match[1]+", want "+match[3]
-	}
-	p.invalid(problem)
-	return nil
 }
 
 // enforced lists names that the server requires wherever the Go type does not let them be left out.
@@ -95,7 +68,7 @@ func (p *problems) required(at string, goType reflect.Type, value any) {
 		}
 	case reflect.Struct:
 		fields, isMap := value.(map[string]any)
-		if !isMap || diff.IsCRD(p.object) {
+		if !isMap || p.object.IsCRD() {
 			return
 		}
 		for member := range goType.Fields() {

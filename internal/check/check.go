@@ -14,6 +14,7 @@ import (
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/manifest/diff"
 	"github.com/sebumi/sebumi/internal/progress"
+	"github.com/sebumi/sebumi/internal/redact"
 	"github.com/sebumi/sebumi/internal/render/kustomize"
 	"github.com/sebumi/sebumi/internal/worker"
 	"github.com/sebumi/sebumi/pipelines/report"
@@ -29,6 +30,8 @@ type Input struct {
 	// Kubernetes is the version that the clusters run, or "" if unknown.
 	Kubernetes string
 	Jobs       int
+	// Secrets masks a text before it is cut short.
+	Secrets *redact.Set
 }
 
 type checker struct {
@@ -158,7 +161,7 @@ func (c *checker) isJudged(app *manifest.App) bool {
 
 // reachesOthers reports whether a difference can hurt another app.
 func reachesOthers(p diff.Pair) bool {
-	return isAutoscaler(p.Object()) && p.Head != nil || p.Base != nil && (diff.IsCRD(p.Base) || losesKeys(p) || relabelsPods(p))
+	return isAutoscaler(p.Object()) && p.Head != nil || p.Base != nil && (p.Base.IsCRD() || losesKeys(p) || relabelsPods(p))
 }
 
 func (c *checker) judge(ctx context.Context, j job) []finding {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/sebumi/sebumi/internal/manifest"
-	"github.com/sebumi/sebumi/internal/manifest/diff"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -36,7 +35,7 @@ func (s *side) installed(app *manifest.App) map[groupKind]*manifest.Object {
 	return s.crds.Value(app, func() map[groupKind]*manifest.Object {
 		crds := map[groupKind]*manifest.Object{}
 		for _, o := range app.Objects {
-			if diff.IsCRD(o) {
+			if o.IsCRD() {
 				crds[defines(o)] = o
 			}
 		}
@@ -57,9 +56,9 @@ func (s *side) findCRD(ctx context.Context, app *manifest.App, o *manifest.Objec
 	for _, apps := range []func() []*manifest.App{
 		func() []*manifest.App { return []*manifest.App{app} },
 		func() []*manifest.App {
-			return append(s.changing(app, kind), s.mentioning(ctx, app, "CustomResourceDefinition", o.Group)...)
+			return append(s.changing(app, kind), s.defining(ctx, app, o.Group)[kind]...)
 		},
-		func() []*manifest.App { return s.fetching(ctx, app) },
+		func() []*manifest.App { return s.defining(ctx, app, "")[kind] },
 	} {
 		best, nearest := source{}, -1
 		for _, other := range apps() {
@@ -82,11 +81,31 @@ func (s *side) findCRD(ctx context.Context, app *manifest.App, o *manifest.Objec
 	return source{crd: s.Catalog.CRD(ctx, o.Group, o.Version, o.Kind, app.Path)}
 }
 
+// defining lists the apps beside app by the kinds that they define: those whose files name an API group or,
+// with no group, those whose objects are in no file of the repository.
+func (s *side) defining(ctx context.Context, app *manifest.App, group string) map[groupKind][]*manifest.App {
+	return s.definers.Value([2]string{app.Cluster, group}, func() map[groupKind][]*manifest.App {
+		var apps []*manifest.App
+		if group != "" {
+			apps = s.mentioning(ctx, app, "CustomResourceDefinition", group)
+		} else {
+			apps = s.fetching(ctx, app)
+		}
+		definers := map[groupKind][]*manifest.App{}
+		for _, other := range apps {
+			for kind := range s.installed(other) {
+				definers[kind] = append(definers[kind], other)
+			}
+		}
+		return definers
+	})
+}
+
 // changing lists this side's apps, beside app, in which the change touches a kind's CRD.
 func (s *side) changing(app *manifest.App, kind groupKind) []*manifest.App {
 	var apps []*manifest.App
 	for _, name := range s.checker.changedCRDs()[kind] {
-		if other := s.App(name); other != nil && (other.Cluster == app.Cluster || other.Cluster == "" || app.Cluster == "") {
+		if other := s.App(name); other != nil && app.MayRunBeside(other) {
 			apps = append(apps, other)
 		}
 	}
@@ -97,7 +116,7 @@ func (c *checker) listChangedCRDs() map[groupKind][]string {
 	changed := map[groupKind][]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.differences)) {
 		for _, pair := range c.differences[name] {
-			if diff.IsCRD(pair.Object()) {
+			if pair.Object().IsCRD() {
 				changed[defines(pair.Object())] = append(changed[defines(pair.Object())], name)
 			}
 		}
@@ -143,7 +162,7 @@ func (p *problems) crd(ctx context.Context, typed runtime.Object) {
 func (c *checker) crdVersions(_ context.Context, app manifest.Pair) []finding {
 	var found []finding
 	for _, pair := range c.differences[app.Head.Name] {
-		if pair.Base == nil || pair.Head == nil || !diff.IsCRD(pair.Head) || c.head.installed(app.Head)[defines(pair.Head)] != pair.Head {
+		if pair.Base == nil || pair.Head == nil || !pair.Head.IsCRD() || c.head.installed(app.Head)[defines(pair.Head)] != pair.Head {
 			continue
 		}
 		kept := c.head.definition(pair.Head).crd.Spec.Versions

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/manifest/diff"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/render"
 	"github.com/sebumi/sebumi/internal/render/helm"
 	"github.com/sebumi/sebumi/pipelines/report"
@@ -106,7 +107,7 @@ func (c *checker) skippedCRDs(app *manifest.App) []diff.Pair {
 	}
 	policy := cmp.Or(app.Declaration.Text("spec", "upgrade", "crds"), "Skip")
 	return slices.DeleteFunc(slices.Clone(c.differences[app.Name]), func(p diff.Pair) bool {
-		return p.Head == nil || !diff.IsCRD(p.Head) || policy == "CreateReplace" || policy == "Create" && p.Base == nil ||
+		return p.Head == nil || !p.Head.IsCRD() || policy == "CreateReplace" || policy == "Create" && p.Base == nil ||
 			!c.Base.App(app.Name).Rendered() || !inCRDDirectory(app.Releases[0], p.Head.Name)
 	})
 }
@@ -129,6 +130,6 @@ func (c *checker) helmCRDs(_ context.Context, app manifest.Pair) []finding {
 		return nil
 	}
 	f := about("helm-crds-skipped", report.Warning, app.Head.Declaration, "spec.upgrade.crds", "set `spec.upgrade.crds: CreateReplace`, or apply the CRDs apart from the chart",
-		"the chart changes CRDs that an upgrade leaves as they are: %s", diff.Some(names))
+		"the chart changes CRDs that an upgrade leaves as they are: %s", plain.Some(names, 5))
 	return []finding{f}
 }

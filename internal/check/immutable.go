@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"reflect"
 	"strings"
 
@@ -58,10 +57,17 @@ func fixedFields(kind groupKind) []fixed {
 }
 
 func (c *checker) immutableFields(_ context.Context, app manifest.Pair) []finding {
+	if app.Base == nil {
+		return nil
+	}
 	var found []finding
 	for _, pair := range c.differences[app.Head.Name] {
 		o := pair.Head
-		if pair.Base == nil || o == nil || pair.Base.Name != o.Name || !isBuiltin(o) || recreated(app.Head, o) || yields(o) {
+		if pair.Base == nil || o == nil || pair.Base.Name != o.Name || !hasGoType(o) {
+			continue
+		}
+		// In another namespace it is another object.
+		if policy := c.head.policy(app.Head); policy.Recreates(o.View()) || policy.Yields(o.View()) || placed(app.Base, o.ID) != placed(app.Head, o.ID) {
 			continue
 		}
 		for _, path := range frozenChanges(pair) {
@@ -126,7 +132,7 @@ func frozenChanges(pair diff.Pair) (paths []string) {
 // canonical goes through the Go type, so that 1024Mi is 1Gi.
 func canonical(o *manifest.Object) map[string]any {
 	typed, err := scheme().New(o.GVK())
-	if err != nil || diff.IsCRD(o) || o.Decode(typed) != nil {
+	if err != nil || o.IsCRD() || o.Decode(typed) != nil {
 		return o.Content()
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
@@ -168,18 +174,4 @@ func withoutDefaults(value any) any {
 		return kept
 	}
 	return value
-}
-
-// recreated reports whether the repository asks its deployer to delete an object that cannot be updated.
-func recreated(app *manifest.App, o *manifest.Object) bool {
-	const fluxForce = "kustomize.toolkit.fluxcd.io/force"
-	options := o.Annotation("argocd.argoproj.io/sync-options")
-	if app.Declaration != nil {
-		options += fmt.Sprint(manifest.At(app.Declaration.Content(), "spec", "syncPolicy", "syncOptions"))
-	}
-	hook := o.Annotation("argocd.argoproj.io/hook") != "" && app.Deployer != manifest.Flux && app.Deployer != manifest.FluxHelm ||
-		o.Annotation("helm.sh/hook") != "" && (app.Deployer == manifest.FluxHelm || app.Deployer == manifest.ArgoCD)
-	return hook || strings.EqualFold(o.Annotation(fluxForce), "enabled") || strings.EqualFold(o.Text("metadata", "labels", fluxForce), "enabled") ||
-		app.Deployer == manifest.Flux && manifest.As[bool](app.Declaration.Content(), "spec", "force") ||
-		strings.Contains(options, "Force=true") && strings.Contains(options, "Replace=true")
 }

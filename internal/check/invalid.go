@@ -47,22 +47,26 @@ func (p *problems) excused(at string) (excused bool) {
 	return excused
 }
 
+// invalid reports the errors that no unsure value can be the cause of.
 func (p *problems) invalid(errs ...*field.Error) {
-	const longest = 400
 	for _, err := range errs {
-		at := strings.TrimPrefix(err.Field, "<nil>")
-		if err.Type != field.ErrorTypeRequired && p.excused(at) || strings.Contains(err.Detail, "some validation rules were not checked") {
-			continue
+		excused := err.Type != field.ErrorTypeRequired && p.excused(strings.TrimPrefix(err.Field, "<nil>"))
+		if !excused && !strings.Contains(err.Detail, "some validation rules were not checked") {
+			p.refused(err)
 		}
-		shown := *err
-		if _, short := shown.BadValue.(int64); p.object.Kind == "Secret" || !short && len(fmt.Sprint(shown.BadValue)) > 80 {
-			shown.BadValue = field.OmitValueType{}
-		}
-		message := plain.Cut(strings.TrimPrefix(at+": "+shown.ErrorBody(), ": "), longest)
-		f := about("invalid-object", report.Error, p.object, named(p.object, at), "correct the field: the API server refuses the object as it is", "%s", message)
-		f.detail = string(err.Type) + listIndex.ReplaceAllString(err.Detail, "")
-		p.found = append(p.found, f)
 	}
+}
+
+func (p *problems) refused(err *field.Error) {
+	const longest = 400
+	at, shown := strings.TrimPrefix(err.Field, "<nil>"), *err
+	if _, short := shown.BadValue.(int64); p.object.Kind == "Secret" || !short && len(fmt.Sprint(shown.BadValue)) > 80 {
+		shown.BadValue = field.OmitValueType{}
+	}
+	message := plain.Cut(strings.TrimPrefix(at+": "+shown.ErrorBody(), ": "), longest)
+	f := about("invalid-object", report.Error, p.object, named(p.object, at), "correct the field: the API server refuses the object as it is", "%s", message)
+	f.detail = string(err.Type) + listIndex.ReplaceAllString(err.Detail, "")
+	p.found = append(p.found, f)
 }
 
 func (p *problems) unknown(at string) {

@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/manifest"
-	"github.com/sebumi/sebumi/internal/manifest/diff"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
 func leakedDirectives(_ context.Context, _ *side, app *manifest.App) []finding {
 	var found []finding
 	for _, o := range app.Objects {
-		if diff.IsCRD(o) || !bytes.Contains(o.YAML(), []byte("$patch")) {
+		if o.IsCRD() || !bytes.Contains(o.YAML(), []byte("$patch")) {
 			continue
 		}
 		manifest.Walk("", o.Content(), func(field string, value any) bool {

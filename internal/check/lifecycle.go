@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
@@ -97,7 +96,10 @@ func lifecycle(_ context.Context, s *side, app *manifest.App) []finding {
 			found = append(found, about("api-removed", report.Error, o, "apiVersion", "keep the older version of this API until the cluster is upgraded",
 				"%s is not served before Kubernetes 1.%d", typeName(o), l.introduced))
 		case l.deprecated != 0 && l.deprecated <= target.newest:
-			removal := strings.TrimSuffix(fmt.Sprintf(", and is removed in 1.%d", l.removed), ", and is removed in 1.0")
+			removal := ""
+			if l.removed != 0 {
+				removal = fmt.Sprintf(", and is removed in 1.%d", l.removed)
+			}
 			found = append(found, about("api-deprecated", report.Warning, o, "apiVersion", fix, "%s is deprecated since Kubernetes 1.%d%s", typeName(o), l.deprecated, removal))
 		}
 	}

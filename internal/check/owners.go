@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -9,38 +10,56 @@ import (
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
+// ownedTwice names one rival for each object, however many apps hold it.
 func ownedTwice(ctx context.Context, s *side, app *manifest.App) []finding {
 	// Only a new object can make a new conflict, and finding one means rendering the whole cluster.
 	adds := slices.ContainsFunc(s.checker.differences[app.Name], func(p diff.Pair) bool { return p.Base == nil })
-	if app.Cluster == "" || !adds && !s.checker.Change.All {
+	if app.Cluster == "" || bootstraps(app) || !adds && !s.checker.Change.All {
 		return nil
 	}
 	var found []finding
-	rivals := map[*manifest.App]bool{}
 	for _, o := range app.Objects {
-		for _, other := range s.cluster(ctx, app)[placed(app, o.ID)] {
-			if _, known := rivals[other.app]; !known {
-				rivals[other.app] = other.app != app && other.app.Cluster == app.Cluster && !s.variants(app, other.app) && !bootstraps(app) && !bootstraps(other.app)
-			}
-			if !rivals[other.app] || o.Name == "" || yields(o) || yields(other.Object) {
-				continue
-			}
-			f := about("owned-twice", report.Error, o, "", "keep it in one of the two apps, or give each its own name",
-				"%s applies it too: they overwrite each other, and either can prune it", other.app.Name)
-			// Sharing these is common, and does harm only once the copies differ or one is pruned.
-			if f.detail = other.app.Name; o.Kind == "Namespace" || diff.IsCRD(o) {
-				f.Severity = report.Warning
-			}
-			found = append(found, f)
+		owners := s.ownersIn(ctx, app)[placed(app, o.ID)]
+		i := slices.IndexFunc(owners, func(other *manifest.App) bool { return other != app && !s.variants(app, other) })
+		if i < 0 || o.Name == "" || s.yields(app, o) {
+			continue
 		}
+		f := about("owned-twice", report.Error, o, "", "keep it in one of the two apps, or give each its own name",
+			"%s applies it too: they overwrite each other, and either can prune it", owners[i].Name)
+		// Sharing these is common, and does harm only once the copies differ or one is pruned.
+		if o.Kind == "Namespace" || o.IsCRD() {
+			f.Severity = report.Warning
+		}
+		found = append(found, f)
 	}
 	return found
+}
+
+// ownersIn lists the apps that insist on each object of app's cluster. Of apps with the same workloads, one stands for all.
+func (s *side) ownersIn(ctx context.Context, app *manifest.App) map[manifest.ID][]*manifest.App {
+	return s.owners.Value(app.Cluster, func() map[manifest.ID][]*manifest.App {
+		owners, listed := map[manifest.ID][]*manifest.App{}, map[string]map[manifest.ID]bool{}
+		apps := slices.DeleteFunc(s.Beside(app), func(other *manifest.App) bool { return other.Cluster != app.Cluster || bootstraps(other) })
+		for _, other := range s.rendered(ctx, apps) {
+			signature := s.workloadsOf(other).signature
+			if listed[signature] == nil || signature == "" {
+				listed[signature] = map[manifest.ID]bool{}
+			}
+			alike := listed[signature]
+			for id, o := range s.index(other) {
+				if !alike[id] && !s.yields(other, o) {
+					owners[id], alike[id] = append(owners[id], other), true
+				}
+			}
+		}
+		return owners
+	})
 }
 
 // bootstraps reports whether an app is applied by hand once, for another to take over.
 func bootstraps(app *manifest.App) bool { return app.Deployer == manifest.Plain }
 
-func yields(o *manifest.Object) bool {
-	policy := o.Annotation("kustomize.toolkit.fluxcd.io/ssa")
-	return policy == "IfNotPresent" || policy == "Ignore"
+// yields looks at the text first, so that a whole cluster need not be parsed.
+func (s *side) yields(app *manifest.App, o *manifest.Object) bool {
+	return bytes.Contains(o.YAML(), []byte("kustomize.toolkit.fluxcd.io/")) && s.policy(app).Yields(o.View())
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sebumi/sebumi/internal/manifest"
@@ -41,12 +39,11 @@ func (c *checker) patches(ctx context.Context, app manifest.Pair) []finding {
 		if len(patch.matched) == 0 {
 			found = append(found, deadPatch(patch, head, base())...)
 		} else if len(patch.indexed) > 0 {
-			found = append(found, movedIndexes(patch, base())...)
+			found = append(found, c.movedIndexes(patch, base())...)
 		}
 	}
-	uses := sync.OnceValue(head.imageUses)
 	for _, image := range head.images {
-		if !head.live(image, uses()) {
+		if !head.live(image) {
 			found = append(found, deadImage(image, base())...)
 		}
 	}
@@ -82,8 +79,10 @@ func deadPatch(patch *probedPatch, head, base *probe) []finding {
 	return []finding{f}
 }
 
-func movedIndexes(patch *probedPatch, base *probe) []finding {
+func (c *checker) movedIndexes(patch *probedPatch, base *probe) []finding {
 	var found []finding
+	told := map[[2]string]bool{}
+	brief := func(element string) string { return plain.Cut(c.Secrets.Mask(element), 80) }
 	for _, list := range patch.indexed {
 		for _, o := range patch.matched {
 			was, now := base.seen(patch, list, o.ID), list.seen[o.ID]
@@ -97,9 +96,9 @@ func movedIndexes(patch *probedPatch, base *probe) []finding {
 				continue
 			}
 			f := patch.finding("patch-index-moved", "correct the index, and guard it with a `test` operation, or use a strategic-merge patch",
-				"%s/%d was %s, and is now %s, so the JSON patch changes another element", list.pointer, list.index, plain.Cut(meant, 80), plain.Cut(hit, 80))
-			if f.Object, f.Namespace = o.String(), o.Namespace; !slices.ContainsFunc(found, func(g finding) bool { return g.Message == f.Message && g.Object == f.Object }) {
-				found = append(found, f)
+				"%s/%d was %s, and is now %s, so the JSON patch changes another element", list.pointer, list.index, brief(meant), brief(hit))
+			if f.Object, f.Namespace = o.String(), o.Namespace; !told[[2]string{f.Object, f.Message}] {
+				found, told[[2]string{f.Object, f.Message}] = append(found, f), true
 			}
 		}
 	}
@@ -116,53 +115,4 @@ func (p *probe) seen(patch *probedPatch, list *indexedList, id manifest.ID) []an
 		}
 	}
 	return nil
-}
-
-// imageUses maps each string that may name an image to whether it is a container's.
-func (p *probe) imageUses() map[string]bool {
-	uses := map[string]bool{}
-	for _, o := range p.objects {
-		if diff.IsCRD(o) {
-			continue
-		}
-		manifest.Walk("", o.Content(), func(field string, value any) bool {
-			if text, ok := value.(string); ok && !strings.ContainsAny(text, " \n") {
-				uses[text] = uses[text] || strings.HasSuffix(field, "].image")
-			}
-			return true
-		})
-	}
-	return uses
-}
-
-// live goes by the output: an entry did its work if its result is there, or was taken further by another entry.
-func (p *probe) live(image probedImage, uses map[string]bool) bool {
-	name, _, _ := strings.Cut(cmp.Or(image.NewName, image.Name), "@")
-	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
-		name = name[:colon]
-	}
-	// kustomize takes a name as a pattern.
-	pattern, err := regexp.Compile("^" + name + "([:@].*)?$")
-	if err != nil || strings.Contains(name, "$") {
-		return true
-	}
-	for text, isContainer := range uses {
-		if pattern.MatchString(text) && (isContainer || strings.Contains(text, image.NewTag) && strings.HasSuffix(text, image.Digest) && (text != name || image.NewName != "")) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(p.images, func(other probedImage) bool {
-		return other.key != image.key && other.NewName != "" && other.NewName != name && pattern.MatchString(other.Name)
-	})
-}
-
-func deadImage(image probedImage, base *probe) []finding {
-	f := image.finding("dead-image", "correct the name, or remove the entry", "the `images` entry for %s matches no container, so it sets nothing", image.Name)
-	i := slices.IndexFunc(base.images, func(old probedImage) bool { return old.key == image.key })
-	wasLive := i >= 0 && base.live(base.images[i], base.imageUses())
-	// A new version in an entry that never worked is an upgrade that will not happen.
-	if f.Existing = i >= 0 && !wasLive && base.images[i].Image == image.Image; image.shared && !wasLive {
-		return nil
-	}
-	return []finding{f}
 }

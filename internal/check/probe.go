@@ -60,6 +60,8 @@ type probe struct {
 	patches []*probedPatch
 	images  []probedImage
 	objects []*manifest.Object
+	// uses is what imageUses has found.
+	uses map[string]bool
 	// marks says what to do with each mark, by its number.
 	marks []func(o *manifest.Object, value any)
 }

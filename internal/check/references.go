@@ -1,91 +1,14 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/manifest"
-	"github.com/sebumi/sebumi/internal/manifest/diff"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
-
-// supply is a ConfigMap, a Secret or a ServiceAccount that an app brings about.
-type supply struct {
-	// keys is nil when they are not known.
-	keys map[string]bool
-}
-
-func (s supply) has(key string) bool { return key == "" || s.keys == nil || s.keys[key] }
-
-func keysOf(sources ...any) map[string]bool {
-	keys := map[string]bool{}
-	for _, source := range sources {
-		for key := range manifest.As[map[string]any](source) {
-			keys[key] = true
-		}
-	}
-	return keys
-}
-
-// supplied tells what an object is, or has a controller make.
-func supplied(o *manifest.Object) (id manifest.ID, s supply, ok bool) {
-	id = manifest.ID{Kind: "Secret", Namespace: o.Namespace, Name: o.Name}
-	switch {
-	case o.Is("", "ConfigMap"), o.Is("", "Secret"):
-		content := o.Content()
-		// One with no data is there for a controller to fill.
-		if s.keys = keysOf(content["data"], content["binaryData"], content["stringData"]); len(s.keys) == 0 || o.Text("type") == "kubernetes.io/service-account-token" {
-			s.keys = nil
-		}
-		return o.ID, s, true
-	case o.Is("", "ServiceAccount"):
-		return o.ID, s, true
-	case o.Kind == "SealedSecret":
-		s.keys = keysOf(manifest.At(o.Content(), "spec", "encryptedData"), manifest.At(o.Content(), "spec", "template", "data"))
-	case o.Kind == "ExternalSecret":
-		spec := manifest.At(o.Content(), "spec")
-		if id.Name = cmp.Or(manifest.As[string](spec, "target", "name"), o.Name); manifest.At(spec, "dataFrom") == nil && manifest.At(spec, "target", "template", "templateFrom") == nil {
-			s.keys = keysOf(manifest.At(spec, "target", "template", "data"))
-			for _, item := range manifest.As[[]any](spec, "data") {
-				s.keys[manifest.As[string](item, "secretKey")] = true
-			}
-		}
-	case o.Is("cert-manager.io", "Certificate"):
-		id.Name = o.Text("spec", "secretName")
-	default:
-		return id, s, false
-	}
-	return id, s, true
-}
-
-// losesKeys reports whether something that another app could refer to is gone. A generated name is private to its build.
-func losesKeys(p diff.Pair) bool {
-	id, before, ok := supplied(p.Base)
-	if !ok || id.Name != manifest.Stem(id.Name) {
-		return false
-	}
-	if p.Head == nil {
-		return true
-	}
-	now, after, _ := supplied(p.Head)
-	return now != id || slices.ContainsFunc(slices.Collect(maps.Keys(before.keys)), func(key string) bool { return !after.has(key) })
-}
-
-func (s *side) supplied(app *manifest.App) map[manifest.ID]supply {
-	return s.supplies.Value(app, func() map[manifest.ID]supply {
-		supplies := map[manifest.ID]supply{}
-		for _, o := range app.Objects {
-			if id, supply, ok := supplied(o); ok {
-				supplies[placed(app, id)] = supply
-			}
-		}
-		return supplies
-	})
-}
 
 // reference is a need of one object for another, or for one key of it.
 type reference struct {
@@ -142,31 +65,6 @@ func referencesOf(app *manifest.App) []reference {
 	return found
 }
 
-// resolve looks in the app itself and then, if wide, in its cluster.
-func (s *side) resolve(ctx context.Context, app *manifest.App, id manifest.ID, wide bool) (supply, bool) {
-	if own, ok := s.supplied(app)[id]; ok || !wide {
-		return own, ok
-	}
-	for _, other := range s.suppliers(ctx, app)[id] {
-		if !s.variants(app, other) {
-			return s.supplied(other)[id], true
-		}
-	}
-	return supply{}, false
-}
-
-func (s *side) suppliers(ctx context.Context, app *manifest.App) map[manifest.ID][]*manifest.App {
-	return s.allSupplies.Value(app.Cluster, func() map[manifest.ID][]*manifest.App {
-		suppliers := map[manifest.ID][]*manifest.App{}
-		for _, other := range s.rendered(ctx, s.Beside(app)) {
-			for id := range s.supplied(other) {
-				suppliers[id] = append(suppliers[id], other)
-			}
-		}
-		return suppliers
-	})
-}
-
 // references blames only what is certain: much of what pods refer to is made outside the repository.
 func (c *checker) references(ctx context.Context, app manifest.Pair) []finding {
 	before := map[string]reference{}
@@ -195,7 +93,7 @@ func (c *checker) references(ctx context.Context, app manifest.Pair) []finding {
 		f := about("dangling-reference", report.Error, r.from, r.field, "restore it, or change this reference with it", "")
 		switch {
 		case there:
-			f.Message = fmt.Sprintf("%s has no key %s; it has %s", r.to, r.key, diff.Some(slices.Sorted(maps.Keys(now.keys))))
+			f.Message = fmt.Sprintf("%s has no key %s; it has %s", r.to, r.key, plain.Some(now.keys, 5))
 			f.Existing = same && wasThere && !was.has(old.key)
 		case strings.Contains(r.field, ".items["):
 			continue
@@ -210,18 +108,4 @@ func (c *checker) references(ctx context.Context, app manifest.Pair) []finding {
 		found = append(found, f)
 	}
 	return found
-}
-
-// listShrinking gives the kind and name of each thing that the change removes, or takes a key from.
-func (c *checker) listShrinking() map[manifest.ID]bool {
-	shrinking := map[manifest.ID]bool{}
-	for _, pairs := range c.differences {
-		for _, pair := range pairs {
-			if pair.Base != nil && losesKeys(pair) {
-				id, _, _ := supplied(pair.Base)
-				shrinking[manifest.ID{Kind: id.Kind, Name: id.Name}] = true
-			}
-		}
-	}
-	return shrinking
 }

@@ -92,7 +92,7 @@ func invalidResources(ctx context.Context, s *side, app *manifest.App) []finding
 	var found []finding
 	crds := map[groupKind]source{}
 	for _, o := range app.Objects {
-		if isBuiltin(o) || !applied(o) {
+		if hasGoType(o) || !applied(o) {
 			continue
 		}
 		kind := groupKind{o.Group, o.Kind}
@@ -158,7 +158,7 @@ func (s *side) validate(ctx context.Context, app *manifest.App, o *manifest.Obje
 		return e.Type == field.ErrorTypeRequired || e.Type == field.ErrorTypeTypeInvalid
 	}) {
 		var old any
-		if before := s.before(app, o); before != nil && before.Version == o.Version && !bytes.Equal(before.YAML(), o.YAML()) && !recreated(app, o) {
+		if before := s.before(app, o); before != nil && before.Version == o.Version && !bytes.Equal(before.YAML(), o.YAML()) && !s.policy(app).Recreates(o.View()) {
 			old, _ = schema.stored(before)
 		}
 		broken, _ := schema.rules.Validate(ctx, nil, schema.structure, content, old, celconfig.RuntimeCELCostBudget)

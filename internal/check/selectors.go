@@ -27,25 +27,36 @@ func podLabels(o *manifest.Object) (all []map[string]any) {
 
 func relabelsPods(p diff.Pair) bool { return !reflect.DeepEqual(podLabels(p.Base), podLabels(p.Head)) }
 
-// selects reports whether a selector matches a pod of an app.
-func (s *side) selects(app *manifest.App, namespace string, selector map[string]any) bool {
-	index := s.pods.Value(app, func() map[podLabel][]map[string]any {
-		index := map[podLabel][]map[string]any{}
+// pod is the labels of a pod template, and its app.
+type pod struct {
+	labels map[string]any
+	app    *manifest.App
+}
+
+type podIndex map[podLabel][]pod
+
+func indexPods(apps ...*manifest.App) podIndex {
+	index := podIndex{}
+	for _, app := range apps {
 		for _, o := range app.Objects {
 			for _, labels := range podLabels(o) {
 				for key, value := range labels {
 					label := podLabel{placed(app, o.ID).Namespace, key, fmt.Sprint(value)}
-					index[label] = append(index[label], labels)
+					index[label] = append(index[label], pod{labels, app})
 				}
 			}
 		}
-		return index
-	})
+	}
+	return index
+}
+
+// selects reports whether a selector, which must not be empty, matches a pod of an app that counts.
+func (index podIndex) selects(namespace string, selector map[string]any, counts func(*manifest.App) bool) bool {
 	keys := slices.Collect(maps.Keys(selector))
-	having := func(key string) []map[string]any { return index[podLabel{namespace, key, fmt.Sprint(selector[key])}] }
+	having := func(key string) []pod { return index[podLabel{namespace, key, fmt.Sprint(selector[key])}] }
 	rarest := slices.MinFunc(keys, func(a, b string) int { return len(having(a)) - len(having(b)) })
-	return slices.ContainsFunc(having(rarest), func(labels map[string]any) bool {
-		return !slices.ContainsFunc(keys, func(key string) bool { return fmt.Sprint(labels[key]) != fmt.Sprint(selector[key]) })
+	return slices.ContainsFunc(having(rarest), func(p pod) bool {
+		return !slices.ContainsFunc(keys, func(key string) bool { return fmt.Sprint(p.labels[key]) != fmt.Sprint(selector[key]) }) && counts(p.app)
 	})
 }
 
@@ -64,8 +75,13 @@ func (s *side) reachesPods(ctx context.Context, app *manifest.App, service *mani
 	if len(selector) == 0 {
 		return false
 	}
-	return s.selects(app, namespace, selector) || wide && slices.ContainsFunc(s.rendered(ctx, s.Beside(app)), func(other *manifest.App) bool {
-		return s.selects(other, namespace, selector) && !s.variants(app, other) && (other.Cluster != "" || s.index(other)[placed(app, service.ID)] == nil)
+	own := s.pods.Value(app, func() podIndex { return indexPods(app) })
+	if found := own.selects(namespace, selector, func(*manifest.App) bool { return true }); found || !wide {
+		return found
+	}
+	all := s.allPods.Value(app.Cluster, func() podIndex { return indexPods(s.rendered(ctx, s.Beside(app))...) })
+	return all.selects(namespace, selector, func(other *manifest.App) bool {
+		return !s.variants(app, other) && (other.Cluster != "" || s.index(other)[placed(app, service.ID)] == nil)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/cache"
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/render/kustomize"
 	"github.com/sebumi/sebumi/internal/schema"
@@ -25,16 +26,19 @@ type side struct {
 	Side
 	checker *checker
 
+	policies    cache.Memo[*manifest.App, *deployer.Policy]
 	indexes     cache.Memo[*manifest.App, map[manifest.ID]*manifest.Object]
-	clusters    cache.Memo[string, map[manifest.ID][]held]
+	workloads   cache.Memo[*manifest.App, workloads]
+	owners      cache.Memo[string, map[manifest.ID][]*manifest.App]
+	definers    cache.Memo[[2]string, map[groupKind][]*manifest.App]
 	scalers     cache.Memo[string, map[manifest.ID][]held]
 	ownScalers  cache.Memo[*manifest.App, map[manifest.ID][]held]
-	mentions    cache.Memo[[3]string, []*manifest.App]
 	files       cache.Memo[[2]string, []string]
 	crds        cache.Memo[*manifest.App, map[groupKind]*manifest.Object]
 	supplies    cache.Memo[*manifest.App, map[manifest.ID]supply]
 	allSupplies cache.Memo[string, map[manifest.ID][]*manifest.App]
-	pods        cache.Memo[*manifest.App, map[podLabel][]map[string]any]
+	pods        cache.Memo[*manifest.App, podIndex]
+	allPods     cache.Memo[string, podIndex]
 	validates   cache.Memo[*manifest.Object, *definition]
 }
 
@@ -56,7 +60,7 @@ func (s *side) rendered(ctx context.Context, apps []*manifest.App) []*manifest.A
 
 // placed gives the identity that an object has once its deployer has put it in a namespace.
 func placed(app *manifest.App, id manifest.ID) manifest.ID {
-	if clusterScoped(id) {
+	if id.ClusterScoped() {
 		id.Namespace = ""
 	} else {
 		id.Namespace = cmp.Or(id.Namespace, app.Namespace, "default")
@@ -64,9 +68,8 @@ func placed(app *manifest.App, id manifest.ID) manifest.ID {
 	return id
 }
 
-func clusterScoped(id manifest.ID) bool {
-	return strings.HasPrefix(id.Kind, "Cluster") && strings.HasSuffix(id.Group, ".k8s.io") || strings.HasSuffix(id.Kind, "WebhookConfiguration") ||
-		slices.Contains([]string{"Namespace", "CustomResourceDefinition", "PersistentVolume", "StorageClass", "PriorityClass", "IngressClass", "APIService"}, id.Kind)
+func (s *side) policy(app *manifest.App) *deployer.Policy {
+	return s.policies.Value(app, func() *deployer.Policy { return new(deployer.PolicyOf(app)) })
 }
 
 func (s *side) index(app *manifest.App) map[manifest.ID]*manifest.Object {
@@ -79,25 +82,13 @@ func (s *side) index(app *manifest.App) map[manifest.ID]*manifest.Object {
 	})
 }
 
-// cluster indexes the objects of every app that may run beside app. It renders them all, so rules try their own app first.
-func (s *side) cluster(ctx context.Context, app *manifest.App) map[manifest.ID][]held {
-	return s.clusters.Value(app.Cluster, func() map[manifest.ID][]held {
-		index := map[manifest.ID][]held{}
-		for _, other := range s.rendered(ctx, s.Beside(app)) {
-			for id, o := range s.index(other) {
-				index[id] = append(index[id], held{o, other})
-			}
-		}
-		return index
-	})
-}
-
 // mentioning renders only the apps beside app that read a file with both words.
 func (s *side) mentioning(ctx context.Context, app *manifest.App, word, other string) []*manifest.App {
-	return s.mentions.Value([3]string{app.Cluster, word, other}, func() []*manifest.App {
-		files := s.filesWith(word, other)
-		return s.rendered(ctx, slices.DeleteFunc(s.Beside(app), func(a *manifest.App) bool { return !manifest.Reaches(files, a.Reads) }))
-	})
+	files := s.filesWith(word, other)
+	if len(files) == 0 {
+		return nil
+	}
+	return s.rendered(ctx, slices.DeleteFunc(s.Beside(app), func(a *manifest.App) bool { return !manifest.Reaches(files, a.Reads) }))
 }
 
 func (s *side) filesWith(word, other string) []string {
@@ -118,35 +109,7 @@ func (s *side) filesWith(word, other string) []string {
 
 // fetching renders the apps beside app whose objects are in no file of the repository.
 func (s *side) fetching(ctx context.Context, app *manifest.App) []*manifest.App {
-	return s.mentions.Value([3]string{app.Cluster}, func() []*manifest.App {
-		return s.rendered(ctx, slices.DeleteFunc(s.Beside(app), func(a *manifest.App) bool {
-			return a.Deployer == manifest.Kustomize && !s.Index.Inputs(a.Path).Remote
-		}))
-	})
-}
-
-// variants reports whether two apps that nothing is known to deploy are one app for two clusters, such as
-// overlays for two regions. Those hold the same workload, and neither can supply the other.
-func (s *side) variants(a, b *manifest.App) bool {
-	if a.Declaration != nil || b.Declaration != nil {
-		return false
-	}
-	theirs := s.index(b)
-	for id, o := range s.index(a) {
-		if theirs[id] != nil && len(o.PodTemplates()) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// where finds the first line of an app's files that holds text.
-func (s *side) where(app *manifest.App, text string) (file string, line int) {
-	for _, name := range s.filesWith(text, "") {
-		if manifest.Reads(app.Reads, name) {
-			content, _ := s.Tree.ReadFile(name) // It has just been read.
-			return name, 1 + bytes.Count(content[:bytes.Index(content, []byte(text))], []byte("\n"))
-		}
-	}
-	return "", 0
+	return s.rendered(ctx, slices.DeleteFunc(s.Beside(app), func(a *manifest.App) bool {
+		return a.Deployer == manifest.Kustomize && !s.Index.Inputs(a.Path).Remote
+	}))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/manifest/diff"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -73,7 +74,7 @@ func losses(pair diff.Pair, fix string) []finding {
 	}
 	if len(lesser) > 0 {
 		found = append(found, about("stock-differs", report.Warning, pair.Head, first, fix,
-			"stock kustomize does not know this kind's schema: %s", diff.Some(lesser)))
+			"stock kustomize does not know this kind's schema: %s", plain.Some(lesser, 5)))
 	}
 	return found
 }
@@ -99,7 +100,7 @@ func staleSchema(ctx context.Context, s *side, app *manifest.App, matters bool, 
 		return nil
 	}
 	slices.Sort(files)
-	f := report.Finding{Rule: "schema-stale", Severity: report.Warning, File: files[0], Line: 1, Fix: fix, Message: "generated schema files are out of date: " + diff.Some(files)}
+	f := report.Finding{Rule: "schema-stale", Severity: report.Warning, File: files[0], Line: 1, Fix: fix, Message: "generated schema files are out of date: " + plain.Some(files, 5)}
 	if matters {
 		f.Severity, f.Message = report.Error, fmt.Sprint(f.Message, ", and the output differs for it")
 	}

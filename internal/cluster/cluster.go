@@ -88,6 +88,23 @@ func Resolve(ctx context.Context, depth report.Depth) report.Depth {
 	return report.Kind
 }
 
+// Lacks returns the error of Create if the machine has no program for a depth, and can get none. It starts nothing.
+func Lacks(ctx context.Context, opts Options, depth report.Depth) (err error) {
+	if depth == report.API {
+		_, err = FindPrograms(ctx, opts)
+	} else if opts.Depth == report.Kind { // Otherwise Resolve has found an engine.
+		_, err = kindEngine(ctx)
+	}
+	if err != nil {
+		return notStarted(depth, err)
+	}
+	return nil
+}
+
+func notStarted(depth report.Depth, err error) error {
+	return fault.Unavailable("start a cluster at depth %s: %w", depth, err)
+}
+
 // Start returns a cluster that is ready for use: on kind, its DNS answers and its pods have no way out.
 // Its errors match fault.ErrUnavailable or fault.ErrUsage, unless ctx ended.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
@@ -120,7 +137,7 @@ func Create(ctx context.Context, opts Options) (*Cluster, error) {
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case !errors.Is(err, fault.ErrUsage):
-		err = fault.Unavailable("start a cluster at depth %s: %w", c.Depth, err)
+		err = notStarted(c.Depth, err)
 	}
 	return nil, errors.Join(err, cleanup)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -72,14 +73,22 @@ func NodeImage(ctx context.Context, engine Engine, opts Options) (string, error)
 	return repository + ":v" + tag, nil
 }
 
+func kindEngine(ctx context.Context) (Engine, error) {
+	engine, err := FindEngine(ctx)
+	if err != nil {
+		return "", fmt.Errorf("%w; `--cluster api` needs none", err)
+	}
+	return engine, nil
+}
+
 func prepareKind(ctx context.Context, opts Options) (order, error) {
 	config, err := kindConfig(opts)
 	if err != nil {
 		return order{}, err
 	}
-	engine, err := FindEngine(ctx)
+	engine, err := kindEngine(ctx)
 	if err != nil {
-		return order{}, fmt.Errorf("%w; `--cluster api` needs none", err)
+		return order{}, err
 	}
 	image, err := NodeImage(ctx, engine, opts)
 	if err != nil {
@@ -119,7 +128,7 @@ func pull(ctx context.Context, engine Engine, image string, offline bool) error 
 func kindConfig(opts Options) (*v1alpha4.Cluster, error) {
 	config := &v1alpha4.Cluster{}
 	if len(opts.KindConfig) > 0 {
-		decoder := yaml.NewDecoder(strings.NewReader(string(opts.KindConfig)))
+		decoder := yaml.NewDecoder(bytes.NewReader(opts.KindConfig))
 		decoder.KnownFields(true)
 		if err := decoder.Decode(config); err != nil {
 			return nil, fault.Usage("verify.kindConfig is not a kind configuration: %w", err)

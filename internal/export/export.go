@@ -26,6 +26,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/manifest"
 )
 
 const requestLimit = 30 * time.Second
@@ -122,7 +123,7 @@ func get(ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, 
 
 // customSchema reads a custom kind's schema from the OpenAPI document, which unlike the CRD is open to every user.
 func customSchema(ctx context.Context, api discovery.DiscoveryInterface, gvk schema.GroupVersionKind) (*shape, error) {
-	if isBuiltIn(gvk.Group) {
+	if manifest.IsBuiltIn(gvk.Group) {
 		return nil, nil
 	}
 	content, err := api.RESTClient().Get().AbsPath(path.Join("/openapi/v3/apis", gvk.Group, gvk.Version)).SetHeader("Accept", "application/json").DoRaw(ctx)

@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/internal/redact"
 )
 
@@ -33,10 +33,6 @@ func (s *shape) field(key string) *shape {
 		return nil
 	}
 	return found
-}
-
-func isBuiltIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
 // place is a field, with what is known about who wrote it.
@@ -99,8 +95,8 @@ func tidy(o *unstructured.Unstructured, custom *shape) {
 	}
 	tidyMetadata(o)
 	delete(o.Object, "status")
-	builtIn := isBuiltIn(o.GroupVersionKind().Group)
-	if builtIn && o.GetKind() == "Job" && !isTrue(o.Object, "spec", "manualSelector") {
+	builtIn := manifest.IsBuiltIn(o.GroupVersionKind().Group)
+	if builtIn && o.GetKind() == "Job" && !manifest.As[bool](o.Object, "spec", "manualSelector") {
 		unstructured.RemoveNestedField(o.Object, "spec", "selector")
 	}
 	dropDefaults(o.Object, root, builtIn)
@@ -109,11 +105,6 @@ func tidy(o *unstructured.Unstructured, custom *shape) {
 			data[key] = redact.Mark
 		}
 	}
-}
-
-func isTrue(content map[string]any, keys ...string) bool {
-	value, _, _ := unstructured.NestedBool(content, keys...)
-	return value
 }
 
 func tidyMetadata(o *unstructured.Unstructured) {
@@ -126,8 +117,7 @@ func tidyMetadata(o *unstructured.Unstructured) {
 		"batch.kubernetes.io/", "controller-uid", "job-name", "argocd.argoproj.io/tracking-id", "meta.helm.sh/", "kapp.k14s.io/original", "kapp.k14s.io/identity",
 		"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}
 	for _, keys := range [][]string{{"metadata"}, {"spec", "template", "metadata"}} {
-		found, _, _ := unstructured.NestedFieldNoCopy(o.Object, keys...)
-		metadata, _ := found.(map[string]any)
+		metadata := manifest.As[map[string]any](o.Object, keys...)
 		for _, field := range []string{"labels", "annotations"} {
 			values, _ := metadata[field].(map[string]any)
 			maps.DeleteFunc(values, func(key string, _ any) bool {

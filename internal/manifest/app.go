@@ -65,6 +65,11 @@ type App struct {
 	rendered sync.Once
 }
 
+// MayRunBeside reports whether two apps share a cluster, or may.
+func (a *App) MayRunBeside(other *App) bool {
+	return a.Cluster == other.Cluster || a.Cluster == "" || other.Cluster == ""
+}
+
 // Output is the result of rendering an app.
 type Output struct {
 	// Objects are what the deployer would apply, Helm's hooks and CRDs included.

@@ -57,7 +57,7 @@ func (e *Estate) App(name string) *App {
 func (e *Estate) Beside(app *App) []*App {
 	var apps []*App
 	for _, other := range e.Apps {
-		if other.Cluster == app.Cluster || other.Cluster == "" || app.Cluster == "" {
+		if app.MayRunBeside(other) {
 			apps = append(apps, other)
 		}
 	}

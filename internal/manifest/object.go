@@ -26,6 +26,8 @@ type Object struct {
 	Version string
 	text    func() []byte
 	content func() map[string]any
+	// decoded is set when it is the text that costs work, and not the content.
+	decoded bool
 }
 
 // NewObject wraps a renderer's output, which is one valid YAML document.
@@ -43,7 +45,7 @@ func NewObject(apiVersion, kind, namespace, name string, text []byte) *Object {
 func FromContent(content map[string]any) *Object {
 	u := unstructured.Unstructured{Object: content}
 	o := identified(u.GetAPIVersion(), u.GetKind(), u.GetNamespace(), u.GetName())
-	o.content = func() map[string]any { return content }
+	o.content, o.decoded = func() map[string]any { return content }, true
 	o.text = sync.OnceValue(func() []byte {
 		text, _ := yaml.Marshal(content) // JSON's types always marshal.
 		return text
@@ -84,6 +86,11 @@ func (o *Object) Content() map[string]any { return o.content() }
 // Unstructured returns a copy that the caller may change.
 func (o *Object) Unstructured() *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.Content())}
+}
+
+// View is Unstructured without the copy, for a caller that only reads.
+func (o *Object) View() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: o.Content()}
 }
 
 // Decode fills a struct that has JSON tags.

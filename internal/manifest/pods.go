@@ -13,8 +13,8 @@ type PodTemplate struct {
 // PodTemplates finds pods by their shape, so that those of custom resources count too.
 func (o *Object) PodTemplates() []PodTemplate {
 	// Schemas, chart values and policies only look like pods.
-	if o.Kind == "CustomResourceDefinition" || o.Kind == "HelmRelease" || o.Group == "kyverno.io" || o.Kind == "Application" || o.Kind == "ApplicationSet" ||
-		!bytes.Contains(o.YAML(), []byte("containers")) {
+	if o.IsCRD() || o.Kind == "HelmRelease" || o.Group == "kyverno.io" || o.Kind == "Application" || o.Kind == "ApplicationSet" ||
+		!o.decoded && !bytes.Contains(o.YAML(), []byte("containers")) {
 		return nil
 	}
 	var templates []PodTemplate

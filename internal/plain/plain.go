@@ -1,7 +1,8 @@
-// Package plain keeps other people's text from acting on a terminal or a CI runner.
+// Package plain shortens text, and keeps other people's from acting on a terminal or a CI runner.
 package plain
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -57,4 +58,12 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Some joins the first few of many names, and counts the rest.
+func Some(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }

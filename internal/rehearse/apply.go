@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,12 +18,11 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -91,7 +89,7 @@ func (st *step) applyAll(ctx context.Context, objects []*object) []*target {
 func (st *step) served(o *object) bool {
 	id := idOf(o)
 	kind := kindID(id.Group, id.Kind)
-	if isBuiltIn(id.Group) || st.phase.gives[kind] || st.basePhase.gives[kind] {
+	if manifest.IsBuiltIn(id.Group) || st.phase.gives[kind] || st.basePhase.gives[kind] {
 		return true
 	}
 	if !st.unknown[kind] {
@@ -123,7 +121,7 @@ func (st *step) retrying(ctx context.Context, objects []*object, dryRun bool) (a
 		for i, err := range errs {
 			if err != nil && !hopeless && st.tooEarly(objects[i], err) {
 				again = append(again, objects[i])
-				st.say(ctx, "waiting to apply %s: %s", idOf(objects[i]), firstLine(err.Error()))
+				st.say(ctx, "waiting to apply %s: %v", idOf(objects[i]), err)
 			} else if err != nil {
 				st.reject(objects[i], err)
 			}
@@ -177,7 +175,7 @@ func isTransient(err error) bool {
 
 func serves(s *side, gvk schema.GroupVersionKind) bool {
 	for _, o := range s.objects {
-		if isCRD(o) && definedKind(o) == kindID(gvk.Group, gvk.Kind) && !s.policy.helm {
+		if isCRD(o) && definedKind(o) == kindID(gvk.Group, gvk.Kind) && !s.policy.Helm {
 			for version := range entries(o.Object, "spec", "versions") {
 				if version["name"] == gvk.Version && version["served"] == true {
 					return true
@@ -209,7 +207,7 @@ func (st *step) onlyTried(o *object) bool {
 // apply writes one object as its deployer would. It returns no target for one that is not stored, or is not the deployer's to manage.
 func (st *step) apply(ctx context.Context, o *object, dryRun bool) (*target, error) {
 	policy := &st.to.policy
-	if policy.leavesAlone(o) {
+	if policy.LeavesAlone(o) {
 		return nil, nil
 	}
 	dryRun = st.onlyTried(o) || dryRun
@@ -227,12 +225,12 @@ func (st *step) apply(ctx context.Context, o *object, dryRun bool) (*target, err
 	switch {
 	case err != nil:
 		return nil, err
-	case live != nil && policy.says(o, "ssa", "IfNotPresent"):
+	case live != nil && policy.Says(o, "ssa", "IfNotPresent"):
 		return nil, nil
-	case live != nil && policy.keepsDrift:
+	case live != nil && policy.KeepsDrift:
 		keepIgnored(policy, o, live)
 	}
-	recreate := policy.hook(o).is() && len(templates(o)) > 0 || policy.option(o, "Replace=true") && policy.option(o, "Force=true")
+	recreate := policy.Hook(o).Is() && len(templates(o)) > 0 || policy.Option(o, "Replace=true") && policy.Option(o, "Force=true")
 	var stored *object
 	if live == nil || !recreate {
 		stored, err = st.write(ctx, resource, o, live, dryRun)
@@ -254,8 +252,7 @@ func (st *step) apply(ctx context.Context, o *object, dryRun bool) (*target, err
 
 func (st *step) mayRecreate(o *object) bool {
 	policy, old := &st.to.policy, st.from.byID[idOf(o)]
-	return policy.force || policy.says(o, "force", "enabled") || old != nil && policy.says(old, "force", "enabled") ||
-		policy.option(o, "Force=true") || policy.hook(o).is()
+	return policy.Recreates(o) || old != nil && policy.Says(old, "force", "enabled") || policy.Option(o, "Force=true")
 }
 
 // prepare cleans an object as deployers do, and refuses what only a client-side apply would.
@@ -263,7 +260,7 @@ func (st *step) prepare(o *object) error {
 	for _, field := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp"} {
 		unstructured.RemoveNestedField(o.Object, "metadata", field)
 	}
-	if o.GetName() == "" && o.GetGenerateName() != "" && st.to.policy.argo {
+	if o.GetName() == "" && o.GetGenerateName() != "" && st.to.policy.Argo {
 		o.SetName(o.GetGenerateName() + strings.ToLower(rand.Text()[:5]))
 	}
 	ssautils.RemoveCABundleFromCRD(o)
@@ -274,7 +271,7 @@ func (st *step) prepare(o *object) error {
 		}
 	}
 	policy := &st.to.policy
-	if policy.clientSide && !policy.option(o, "ServerSideApply=true") && !policy.option(o, "Replace=true") {
+	if policy.ClientSide && !policy.Option(o, "ServerSideApply=true") && !policy.Option(o, "Replace=true") {
 		if content, _ := json.Marshal(o.Object); len(content) > apivalidation.TotalAnnotationSizeLimitB {
 			return apierrors.NewBadRequest("it is too large for Argo CD's client-side apply, which copies it into an annotation of at most 256 KiB: add the sync option ServerSideApply=true")
 		}
@@ -285,7 +282,7 @@ func (st *step) prepare(o *object) error {
 // liveIfNeeded reads the stored object, if there is one and the way to apply depends on it.
 func (st *step) liveIfNeeded(ctx context.Context, resource dynamic.ResourceInterface, o *object) (*object, error) {
 	policy := &st.to.policy
-	if !policy.says(o, "ssa", "IfNotPresent") && !policy.option(o, "Replace=true") && !policy.hook(o).is() && len(policy.ignores) == 0 {
+	if !policy.Says(o, "ssa", "IfNotPresent") && !policy.Option(o, "Replace=true") && !policy.Hook(o).Is() && len(policy.Ignores) == 0 {
 		return nil, nil
 	}
 	live, err := resource.Get(ctx, o.GetName(), metav1.GetOptions{})
@@ -296,10 +293,10 @@ func (st *step) liveIfNeeded(ctx context.Context, resource dynamic.ResourceInter
 }
 
 // keepIgnored leaves the fields that the deployer is told to ignore as they are in the cluster.
-func keepIgnored(policy *policy, o, live *object) {
-	for _, rule := range policy.ignores {
-		for _, keys := range rule.pointers() {
-			if value := manifest.At(live.Object, keys...); len(keys) > 0 && value != nil && manifest.At(o.Object, keys...) != nil && rule.matches(o) {
+func keepIgnored(policy *deployer.Policy, o, live *object) {
+	for _, rule := range policy.Ignores {
+		for _, keys := range rule.Pointers() {
+			if value := manifest.At(live.Object, keys...); len(keys) > 0 && value != nil && manifest.At(o.Object, keys...) != nil && rule.Matches(o) {
 				_ = unstructured.SetNestedField(o.Object, value, keys...) // The path was just found in o.
 			}
 		}
@@ -312,56 +309,13 @@ func (st *step) write(ctx context.Context, resource dynamic.ResourceInterface, o
 	if dryRun {
 		dry = []string{metav1.DryRunAll}
 	}
-	if live != nil && policy.option(o, "Replace=true") {
+	if live != nil && policy.Option(o, "Replace=true") {
 		o.SetResourceVersion(live.GetResourceVersion())
-		return resource.Update(ctx, o, metav1.UpdateOptions{FieldManager: policy.manager, DryRun: dry})
+		return resource.Update(ctx, o, metav1.UpdateOptions{FieldManager: policy.Manager, DryRun: dry})
 	}
 	content, err := json.Marshal(o.Object)
 	if err != nil || o.GetName() == "" {
 		return nil, errors.Join(err, apierrors.NewBadRequest("it has no metadata.name"))
 	}
-	return resource.Patch(ctx, o.GetName(), types.ApplyPatchType, content, metav1.PatchOptions{FieldManager: policy.manager, Force: new(true), DryRun: dry})
-}
-
-// remove starts an object's deletion. One that is not there needs none.
-func (st *step) remove(ctx context.Context, o *object) error {
-	_, resource, err := st.resource(o)
-	if err == nil {
-		err = resource.Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	}
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil
-	}
-	if err == nil && st.cluster.Depth == report.API && !isCRD(o) {
-		// No controller is there to lift a finalizer, and most objects are gone already.
-		_, _ = resource.Patch(ctx, o.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-	}
-	return err
-}
-
-func (st *step) awaitGone(ctx context.Context, o *object) error {
-	ctx, cancel := context.WithTimeout(ctx, st.timeout)
-	defer cancel()
-	_, resource, err := st.resource(o)
-	for options := (metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", o.GetName()).String()}); err == nil; {
-		var list *unstructured.UnstructuredList
-		if list, err = resource.List(ctx, options); err != nil || len(list.Items) == 0 {
-			break
-		}
-		st.say(ctx, "waiting for %s to be deleted", idOf(o))
-		from := options
-		from.ResourceVersion = list.GetResourceVersion()
-		var events watch.Interface
-		if events, err = resource.Watch(ctx, from); err == nil {
-			<-events.ResultChan()
-			events.Stop()
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("it was not deleted within %s; its finalizers are %v", st.timeout, list.Items[0].GetFinalizers())
-		}
-	}
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil
-	}
-	return err
+	return resource.Patch(ctx, o.GetName(), types.ApplyPatchType, content, metav1.PatchOptions{FieldManager: policy.Manager, Force: new(true), DryRun: dry})
 }

@@ -72,7 +72,7 @@ func checkExpressions(c *config.Config) error {
 }
 
 func (st *step) healthRule(t *target) *config.HealthRule {
-	for _, rule := range slices.Concat(st.opts.Config.Verify.Health, st.to.policy.health) {
+	for _, rule := range slices.Concat(st.opts.Config.Verify.Health, st.to.policy.Health) {
 		if gvk := schema.FromAPIVersionAndKind(rule.APIVersion, rule.Kind); is(t.applied, gvk.Group, gvk.Kind) {
 			return &rule
 		}

@@ -24,13 +24,7 @@ type group struct {
 
 // groups puts each subject, with all that it needs, on the first cluster where nothing collides with them.
 func (p *planner) groups(ctx context.Context, subjects []*unit, depth report.Depth, result *report.Report) ([]*group, error) {
-	for _, u := range subjects {
-		for _, other := range subjects {
-			if other != u && takesOver(u, other) {
-				u.needs = append(u.needs, need{other, true})
-			}
-		}
-	}
+	linkMoves(subjects)
 	for _, u := range subjects {
 		if err := p.explore(ctx, u); err != nil {
 			return nil, err
@@ -144,10 +138,29 @@ func share(a, b *side, test func(a, b *object) bool) bool {
 	return false
 }
 
-// takesOver reports whether an object moves from one app to another, as when a directory is renamed.
+// linkMoves makes an app need the one from which it takes an object over, as when a directory is renamed.
 // The new owner then upgrades what the old one installed.
-func takesOver(to, from *unit) bool {
-	return mayShare(to.app, from.app) && slices.ContainsFunc(from.changes, func(id manifest.ID) bool {
-		return id.Kind != "Namespace" && from.head.byID[id] == nil && to.head.byID[id] != nil && to.base.byID[id] == nil
-	}) && !slices.ContainsFunc(to.needs, func(n need) bool { return collide(n.unit, from) }) && !collide(to, from)
+func linkMoves(subjects []*unit) {
+	losers := map[manifest.ID][]*unit{}
+	for _, u := range subjects {
+		for _, id := range u.changes {
+			if id.Kind != "Namespace" && u.head.byID[id] == nil {
+				losers[id] = append(losers[id], u)
+			}
+		}
+	}
+	for _, to := range subjects {
+		tried := map[*unit]bool{}
+		for _, id := range to.changes {
+			for _, from := range losers[id] {
+				if to.base.byID[id] != nil || tried[from] {
+					continue
+				}
+				tried[from] = true
+				if mayShare(to.app, from.app) && !collide(to, from) && !slices.ContainsFunc(to.needs, func(n need) bool { return collide(n.unit, from) }) {
+					to.needs = append(to.needs, need{from, true})
+				}
+			}
+		}
+	}
 }

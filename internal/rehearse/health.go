@@ -42,7 +42,7 @@ func (st *step) hasHealth(t *target) bool {
 		return false
 	case st.healthRule(t) != nil:
 		return true
-	case isBuiltIn(t.id.Group):
+	case manifest.IsBuiltIn(t.id.Group):
 		return is(t.applied, "apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet") || is(t.applied, "batch", "Job") ||
 			is(t.applied, "", "Pod", "ReplicationController") || is(t.applied, "apiregistration.k8s.io", "APIService")
 	}
@@ -73,7 +73,7 @@ func (st *step) await(ctx context.Context, targets []*target) {
 			if len(pending) > 1 {
 				more = fmt.Sprintf(" and %d more", len(pending)-1)
 			}
-			st.say(ctx, "waiting for %s%s: %s", pending[0].id, more, firstLine(states[pending[0]].waiting))
+			st.say(ctx, "waiting for %s%s: %s", pending[0].id, more, states[pending[0]].waiting)
 		}
 		return len(pending) == 0 || st.stopped()
 	})
@@ -198,7 +198,7 @@ func (st *step) ownState(t *target, live *object) state {
 	if rule := st.healthRule(t); rule != nil {
 		return stateByRule(rule, live)
 	}
-	phase, custom := manifest.As[string](live.Object, "status", "phase"), !isBuiltIn(t.id.Group)
+	phase, custom := manifest.As[string](live.Object, "status", "phase"), !manifest.IsBuiltIn(t.id.Group)
 	switch {
 	case is(live, "batch", "Job"):
 		// kstatus is content with a Job that has started.

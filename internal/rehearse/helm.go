@@ -39,7 +39,7 @@ func (st *step) release(ctx context.Context) {
 		case err == nil || len(st.problems) > before:
 			return
 		case isTransient(err) && time.Now().Before(deadline) && sleep(ctx, 2*retryEvery):
-			st.say(ctx, "waiting to apply the release: %s", firstLine(err.Error()))
+			st.say(ctx, "waiting to apply the release: %v", err)
 		default:
 			st.rejectRelease(err)
 			return
@@ -55,7 +55,7 @@ func (st *step) releaseOnce(ctx context.Context, release *manifest.Release) erro
 	if err != nil {
 		return err
 	}
-	client := &helmClient{step: st, ctx: ctx, action: st.to.policy.install}
+	client := &helmClient{step: st, ctx: ctx, action: st.to.policy.Install}
 	cfg, err := st.helmConfig(client, release.Namespace)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (st *step) releaseOnce(ctx context.Context, release *manifest.Release) erro
 	history, _ := cfg.Releases.History(release.Name) // It is an error that there is none.
 	crds := cmp.Or(client.action.CRDs, "Create")
 	if len(history) > 0 {
-		client.action = st.to.policy.upgrade
+		client.action = st.to.policy.Upgrade
 		crds = cmp.Or(client.action.CRDs, "Skip")
 	}
 	if err := st.releaseCRDs(ctx, loaded, crds, client.action.SkipCRDs); err != nil || st.stopped() {
@@ -95,9 +95,7 @@ func (c *helmClient) run(cfg *action.Configuration, loaded *chart.Chart, release
 		u.Namespace, u.Timeout, u.WaitStrategy, u.SkipCRDs, u.ResetValues = release.Namespace, st.timeout, kube.StatusWatcherStrategy, true, true
 		u.DisableHooks, u.TakeOwnership, u.PostRenderer = spec.DisableHooks || st.shallow, !spec.DisableTakeOwnership, c
 		u.DisableOpenAPIValidation, u.SkipSchemaValidation = spec.DisableOpenAPIValidation, spec.DisableSchemaValidation
-		serverSide := spec.ServerSideApply == "enabled" || spec.ServerSideApply != "disabled" && st.to.policy.install.ServerSideApply != false
-		serverSide = serverSide && !spec.Force
-		u.ServerSideApply, u.ForceConflicts, u.ForceReplace = fmt.Sprint(serverSide), serverSide, spec.Force
+		u.ServerSideApply, u.ForceConflicts, u.ForceReplace = fmt.Sprint(spec.ServerSide), spec.ServerSide, spec.Force
 		u.PostRenderStrategy = action.PostRenderStrategySeparate
 		_, err = u.Run(release.Name, loaded, release.Values)
 		return err
@@ -106,7 +104,7 @@ func (c *helmClient) run(cfg *action.Configuration, loaded *chart.Chart, release
 	i.ReleaseName, i.Namespace, i.Timeout, i.WaitStrategy, i.SkipCRDs = release.Name, release.Namespace, st.timeout, kube.StatusWatcherStrategy, true
 	i.DisableHooks, i.TakeOwnership, i.PostRenderer = spec.DisableHooks || st.shallow, !spec.DisableTakeOwnership, c
 	i.DisableOpenAPIValidation, i.SkipSchemaValidation = spec.DisableOpenAPIValidation, spec.DisableSchemaValidation
-	i.ServerSideApply, i.ForceConflicts = spec.ServerSideApply != false, spec.ServerSideApply != false
+	i.ServerSideApply, i.ForceConflicts = spec.ServerSide, spec.ServerSide
 	i.PostRenderStrategy = action.PostRenderStrategySeparate
 	_, err = i.Run(loaded, release.Values)
 	return err
@@ -150,7 +148,7 @@ func (st *step) isStored(ctx context.Context, o *object) bool {
 func (st *step) uninstallIfReplaced(ctx context.Context) {
 	old := st.from.app.Releases[0]
 	for _, m := range st.members {
-		if to := st.phase.to(m.unit); to.policy.helm && to.app.Releases[0].Name == old.Name && to.app.Releases[0].Namespace == old.Namespace {
+		if to := st.phase.to(m.unit); to.policy.Helm && to.app.Releases[0].Name == old.Name && to.app.Releases[0].Namespace == old.Namespace {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/manifest"
 )
 
@@ -24,7 +25,7 @@ type helmClient struct {
 	step *step
 	// ctx is here because Helm's interfaces take none.
 	ctx    context.Context
-	action helmAction
+	action deployer.HelmAction
 }
 
 // Run is Helm's post-renderer.
@@ -46,11 +47,11 @@ func (c *helmClient) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 	for _, item := range parsed {
 		o := item.Unstructured()
 		_, keep, err := st.adjust(st.to.app, o)
-		switch hook := st.to.policy.hook(o); {
+		switch hook := st.to.policy.Hook(o); {
 		case err != nil:
 			return nil, err
-		case hook.is() && st.shallow:
-			if !hook.never && len(templates(o)) > 0 {
+		case hook.Is() && st.shallow:
+			if !hook.Never && len(templates(o)) > 0 {
 				st.note("the hook " + idOf(o).String() + " was not run")
 			}
 		case !keep || !st.served(o):

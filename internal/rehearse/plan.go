@@ -3,11 +3,13 @@ package rehearse
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/config"
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/pipelines/report"
@@ -151,7 +153,7 @@ func (p *planner) explore(ctx context.Context, u *unit) error {
 
 // earlierWaves names the Applications that an app of apps syncs to the same cluster before this one.
 func (p *planner) earlierWaves(app *manifest.App) (names []string) {
-	wave := func(a *manifest.App) int { return (&policy{argo: true}).wave(&object{Object: a.Declaration.Content()}) }
+	wave := func(a *manifest.App) int { return (&deployer.Policy{Argo: true}).Wave(a.Declaration.View()) }
 	for _, other := range p.change.Head.Apps {
 		if app.Deployer == manifest.ArgoCD && other.Deployer == manifest.ArgoCD && other.Parent == app.Parent && other.Cluster == app.Cluster &&
 			mayShare(app, other) && wave(other) < wave(app) {
@@ -231,107 +233,9 @@ func (p *planner) prerequisite(ctx context.Context, path string) (*unit, error) 
 	return u, err
 }
 
-// addProviders finds the apps that give the kinds, namespaces and objects which u uses and nothing chosen so far gives.
-func (p *planner) addProviders(ctx context.Context, u *unit, estate *manifest.Estate, of func(*unit) *side) error {
-	searched := false
-	for _, id := range sortedIDs(of(u).wants) {
-		if slices.ContainsFunc(u.closure(true), func(n need) bool { return of(n.unit).gives[id] }) {
-			continue
-		}
-		if !searched {
-			if err := p.index(ctx, estate, of(u).app); err != nil {
-				return err
-			}
-			searched = true
-		}
-		other, err := p.provider(ctx, u, id, of)
-		if err != nil {
-			return err
-		}
-		if other == nil {
-			continue
-		}
-		// A kind comes with its controller, and only Helm may create a release's objects.
-		whole := id.Name == "" && !isOnlyTried(id) && !u.declaresOnly || id.Name != "" && id.Kind != "Namespace" && of(other).policy.helm
-		u.needs = append(u.needs, need{other, whole})
-		if whole {
-			if err := p.explore(ctx, other); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (p *planner) index(ctx context.Context, estate *manifest.Estate, app *manifest.App) error {
-	apps := slices.DeleteFunc(estate.Beside(app), func(other *manifest.App) bool { return p.indexed[other] || !mayShare(app, other) })
-	if err := estate.Render(ctx, apps...); err != nil {
-		return err
-	}
-	for _, other := range apps {
-		p.indexed[other] = true
-		for id := range offers(other) {
-			p.givers[id] = append(p.givers[id], other)
-		}
-	}
-	return nil
-}
-
-// offers is a side's gives without the cost of making one, since most apps of an estate are never needed.
-func offers(app *manifest.App) map[manifest.ID]bool {
-	ids := map[manifest.ID]bool{}
-	if app.Namespace != "" && policyOf(app).createNamespace {
-		ids[namespaceID(app.Namespace)] = true
-	}
-	for _, o := range app.Objects {
-		id := o.ID
-		if id.Namespace == "" && !isClusterScoped(o.GVK().GroupKind()) {
-			id.Namespace = (&side{app: app}).namespace()
-		}
-		ids[id] = true
-		if o.Kind == "CustomResourceDefinition" {
-			ids[definedKind(&object{Object: o.Content()})] = true
-		} else if !isBuiltIn(o.Group) {
-			if secret, _, ok := sourceOf(&object{Object: o.Content()}); ok {
-				secret.Namespace = id.Namespace
-				ids[secret] = true
-			}
-		}
-	}
-	return ids
-}
-
 func mayShare(a, b *manifest.App) bool {
-	agree := func(x, y string) bool { return x == y || x == "" || y == "" }
-	return agree(a.Cluster, b.Cluster) && (agree(a.Environment, b.Environment) || a.Cluster != "" && a.Cluster == b.Cluster)
-}
-
-// provider picks the nearest app that gives something and can stand beside u. Another overlay of the same app cannot.
-func (p *planner) provider(ctx context.Context, u *unit, id manifest.ID, of func(*unit) *side) (*unit, error) {
-	nearness := func(other *manifest.App) int {
-		if other.Name == u.app.Parent {
-			return 1 << 20
-		}
-		shared := 0
-		for shared < min(len(other.File), len(u.app.File)) && other.File[shared] == u.app.File[shared] {
-			shared++
-		}
-		return shared
-	}
-	candidates := slices.SortedStableFunc(slices.Values(p.givers[id]), func(a, b *manifest.App) int { return nearness(b) - nearness(a) })
-	for _, app := range candidates {
-		if app.Name == u.name || !mayShare(u.app, app) {
-			continue
-		}
-		other, err := p.named(ctx, app.Name)
-		if err != nil {
-			return nil, err
-		}
-		if other != nil && of(other).gives[id] && !rivals(u, other) && !slices.ContainsFunc(u.closure(true), func(n need) bool { return collide(n.unit, other) }) {
-			return other, nil
-		}
-	}
-	return nil, nil
+	sameEnvironment := a.Environment == b.Environment || a.Environment == "" || b.Environment == ""
+	return a.MayRunBeside(b) && (sameEnvironment || a.Cluster != "" && a.Cluster == b.Cluster)
 }
 
 // closure lists an app and all that it needs. An app that is needed only in part brings nothing with it.
@@ -345,4 +249,11 @@ func (u *unit) closure(whole bool) []need {
 		}
 	}
 	return all
+}
+
+func usageUnlessUnavailable(err error) error {
+	if errors.Is(err, fault.ErrUnavailable) {
+		return err
+	}
+	return fault.Usage("%w", err)
 }

@@ -5,6 +5,7 @@ package rehearse
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sebumi/sebumi/internal/cluster"
@@ -38,6 +39,8 @@ type Options struct {
 	Keep     bool
 	Rollback bool
 	Secrets  *redact.Set
+	// CRD finds the definition of a custom kind that an app uses, or returns nil.
+	CRD func(app *manifest.App, group, kind string) *manifest.Object
 }
 
 // Run rehearses the apps whose output a change alters. With an error, the report holds what was judged before it.
@@ -52,6 +55,10 @@ func Run(ctx context.Context, change *manifest.Change, opts Options) (*report.Re
 		return result, err
 	}
 	depth := cluster.Resolve(ctx, opts.Cluster.Depth)
+	subjects, lacking := possible(ctx, subjects, opts.Cluster, depth, result)
+	if len(subjects) == 0 {
+		return result, lacking
+	}
 	// The first cluster starts while the apps that the subjects need are rendered, if it is sure to be used.
 	var next *launch
 	if !subjects[0].declaresOnly {
@@ -62,7 +69,7 @@ func Run(ctx context.Context, change *manifest.Change, opts Options) (*report.Re
 	if err != nil {
 		return result, err
 	}
-	var errs []error
+	errs := []error{lacking}
 	for i, g := range groups {
 		if i > 0 || next == nil {
 			next = startCluster(ctx, opts.Cluster, g.depth)
@@ -75,6 +82,26 @@ func Run(ctx context.Context, change *manifest.Change, opts Options) (*report.Re
 		errs = append(errs, err)
 	}
 	return result, errors.Join(errs...)
+}
+
+// possible sets aside the subjects whose cluster the machine cannot start, before any work goes into what they need.
+func possible(ctx context.Context, subjects []*unit, opts cluster.Options, depth report.Depth, result *report.Report) ([]*unit, error) {
+	lacks, stranded := map[report.Depth]error{}, &group{}
+	subjects = slices.DeleteFunc(subjects, func(u *unit) bool {
+		if u.declaresOnly {
+			return false
+		}
+		own := u.depthOn(depth)
+		if _, asked := lacks[own]; !asked {
+			lacks[own] = cluster.Lacks(ctx, opts, own)
+		}
+		if lacks[own] != nil {
+			stranded.subjects = append(stranded.subjects, u)
+		}
+		return lacks[own] != nil
+	})
+	result.Add(stranded.unjudged("its cluster did not start"))
+	return subjects, errors.Join(lacks[report.Kind], lacks[report.API])
 }
 
 func rehearse(ctx context.Context, starting *launch, g *group, p *planner) (result *report.Report, err error) {

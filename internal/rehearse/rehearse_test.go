@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/sebumi/sebumi/internal/deployer"
 )
 
 func content(t *testing.T, text string) (parsed map[string]any) {
@@ -50,46 +52,17 @@ func TestHolds(t *testing.T) {
 func TestIgnoredPaths(t *testing.T) {
 	image := fieldPath{{"spec", -1}, {"containers", -1}, {"web", 1}, {"image", -1}}
 	for _, c := range []struct {
-		rule ignoreRule
+		rule deployer.IgnoreRule
 		want bool
 	}{
-		{ignoreRule{JSONPointers: []string{"/spec/containers/1"}}, true},
-		{ignoreRule{JSONPointers: []string{"/spec/containers/0/image"}}, false},
-		{ignoreRule{Paths: []string{""}}, true},
-		{ignoreRule{JQPathExpressions: []string{`.spec.containers[]? | select(.name == "web") | .image`}}, true},
-		{ignoreRule{JQPathExpressions: []string{`.spec["containers"][].resources`}}, false},
+		{deployer.IgnoreRule{JSONPointers: []string{"/spec/containers/1"}}, true},
+		{deployer.IgnoreRule{JSONPointers: []string{"/spec/containers/0/image"}}, false},
+		{deployer.IgnoreRule{Paths: []string{""}}, true},
+		{deployer.IgnoreRule{JQPathExpressions: []string{`.spec.containers[]? | select(.name == "web") | .image`}}, true},
+		{deployer.IgnoreRule{JQPathExpressions: []string{`.spec["containers"][].resources`}}, false},
 	} {
-		if got := image.within(c.rule.pointers()[0]); got != c.want {
+		if got := image.within(c.rule.Pointers()[0]); got != c.want {
 			t.Errorf("%+v: got %t", c.rule, got)
-		}
-	}
-}
-
-func FuzzPointers(f *testing.F) {
-	for _, seed := range []string{"/spec/a~1b/0", `.a[] | select(.b == "c)") | .["d"]`, "", "~", "spec/replicas"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, keys := range (ignoreRule{JSONPointers: []string{text}, JQPathExpressions: []string{text}}).pointers() {
-			if len(keys) == 0 && text != "" {
-				t.Errorf("%q ignores the whole object", text)
-			}
-		}
-	})
-}
-
-func TestSecretSources(t *testing.T) {
-	const external = `{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: api}, spec: %s}`
-	for text, want := range map[string]string{
-		fmt.Sprintf(external, `{data: [{secretKey: a}]}`):                                                            "api [a] false",
-		fmt.Sprintf(external, `{dataFrom: [{}], target: {name: other}}`):                                             "other [] true",
-		fmt.Sprintf(external, `{dataFrom: [{}], target: {template: {data: {b: x}}}}`):                                "api [b] false",
-		fmt.Sprintf(external, `{data: [{secretKey: a}], target: {template: {mergePolicy: Merge, data: {b: x}}}}`):    "api [b a] false",
-		`{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, metadata: {name: s}, spec: {encryptedData: {k: x}}}`: "s [k] false",
-	} {
-		id, source, _ := sourceOf(&object{Object: content(t, text)})
-		if got := fmt.Sprint(id.Name, " ", source.keys, source.open); got != want {
-			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/manifest"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -38,11 +39,7 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return shorten(line, 160)
-}
-
+// shorten cuts the middle out, since an error names its subject first and its cause last.
 func shorten(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit/2]) + " … " + string(runes[len(runes)-limit/2:])
@@ -50,52 +47,15 @@ func shorten(text string, limit int) string {
 	return text
 }
 
-func usageUnlessUnavailable(err error) error {
-	if errors.Is(err, fault.ErrUnavailable) {
-		return err
-	}
-	return fault.Usage("%w", err)
-}
-
 // reject records that the API server refused an object.
 func (st *step) reject(o *object, err error) {
-	onlyHere := st.refusedOnlyHere(o, err)
+	onlyHere, refusals := st.refusedOnlyHere(o, err)
 	// Helm applies a release whole or not at all, and other deployers can go on without the object.
-	if id := idOf(o); onlyHere != "" && !st.to.policy.helm {
+	if id := idOf(o); onlyHere != "" && !st.to.policy.Helm {
 		st.skip(report.Skip{Why: id.String() + " was not applied: " + onlyHere, Unverified: slices.Contains(st.changes, id)})
 		return
 	}
-	// Masking comes first, since half a secret would not be recognised.
-	var details []string
-	said := func(text string) string {
-		first, rest, _ := strings.Cut(st.opts.Secrets.Mask(text), "\n")
-		details = append(details, rest)
-		return shorten(first, longestCause)
-	}
-	p := problem{rule: "invalid-object", id: idOf(o), message: "the API server refused it: " + said(err.Error()), fix: "correct the object"}
-	var causes []string
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
-		for _, cause := range status.ErrStatus.Details.Causes {
-			if cause.Field != "" && cause.Field != "<nil>" {
-				if i := strings.LastIndex(cause.Message, "}: "); i > longestCause && !strings.Contains(cause.Message[:i], "\n") {
-					cause.Message = cause.Message[i+3:]
-				}
-				causes = append(causes, cause.Field+": "+said(cause.Message))
-				if immutable := saysImmutable(cause.Message); p.field == "" || immutable && p.rule != "immutable-field" {
-					p.field = cause.Field
-					if immutable {
-						p.rule = "immutable-field"
-					}
-				}
-			}
-		}
-	}
-	if len(causes) > 0 {
-		p.message, details = "the API server refused it: "+strings.Join(causes, "; "), details[1:]
-	}
-	if text := strings.TrimSpace(strings.Join(details, "\n")); text != "" {
-		p.evidence = []report.Evidence{st.attach(p.id.String(), "the rest of its answer", text)}
-	}
+	p := st.refusal(o, err, refusals)
 	switch {
 	case p.rule == "immutable-field":
 		st.explainImmutable(&p, o)
@@ -117,6 +77,47 @@ func (st *step) reject(o *object, err error) {
 	st.fail(p)
 }
 
+// refusal words an error by its causes, if it has any.
+func (st *step) refusal(o *object, err error, refusals []metav1.StatusCause) problem {
+	// Masking comes first, since half a secret would not be recognised.
+	var details []string
+	said := func(text string) string {
+		first, rest, _ := strings.Cut(st.opts.Secrets.Mask(text), "\n")
+		details = append(details, rest)
+		return shorten(first, longestCause)
+	}
+	p := problem{rule: "invalid-object", id: idOf(o), message: "the API server refused it: " + said(err.Error()), fix: "correct the object"}
+	var causes []string
+	for _, cause := range refusals {
+		if i := strings.LastIndex(cause.Message, "}: "); i > longestCause && !strings.Contains(cause.Message[:i], "\n") {
+			cause.Message = cause.Message[i+3:]
+		}
+		causes = append(causes, cause.Field+": "+said(cause.Message))
+		if p.rule != "immutable-field" && saysImmutable(cause.Message) {
+			p.rule, p.field = "immutable-field", cause.Field
+		}
+		p.field = cmp.Or(p.field, cause.Field)
+	}
+	if len(causes) > 0 {
+		p.message, details = "the API server refused it: "+strings.Join(causes, "; "), details[1:]
+	}
+	if text := strings.TrimSpace(strings.Join(details, "\n")); text != "" {
+		p.evidence = []report.Evidence{st.attach(p.id.String(), "the rest of its answer", text)}
+	}
+	return p
+}
+
+// causesOf lists what an error says field by field. A cause that is about no field has none.
+func causesOf(err error) (causes []metav1.StatusCause) {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		for _, cause := range status.ErrStatus.Details.Causes {
+			cause.Field = strings.TrimPrefix(cause.Field, "<nil>")
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
 func saysImmutable(message string) bool {
 	return containsAny(strings.ToLower(message), "immutable", "cannot be changed", "may not change", "may not be changed", "cannot change", "updates to statefulset spec", "can not be changed")
 }
@@ -133,9 +134,9 @@ func ownsWebhook(o *object, message string) bool {
 func (st *step) explainImmutable(p *problem, o *object) {
 	how := "annotate it with kustomize.toolkit.fluxcd.io/force: enabled"
 	switch policy := st.to.policy; {
-	case policy.helm:
+	case policy.Helm:
 		how = "delete it by hand before the upgrade"
-	case !policy.flux:
+	case !policy.Flux:
 		how = "give it the sync options Force=true,Replace=true"
 	}
 	p.fix = "keep the old value or rename the object; if it may be deleted and created again, " + how

@@ -1,8 +1,8 @@
 package rehearse
 
 import (
-	"cmp"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,38 +13,14 @@ import (
 	"github.com/sebumi/sebumi/internal/manifest"
 )
 
-// secretSource is an object that a controller turns into a Secret.
+// secretSource is a Secret that a controller makes, and the kind that it makes it of.
 type secretSource struct {
+	manifest.MadeSecret
 	kind manifest.ID
-	keys []string
-	// open is set when only the outside knows all of its keys.
-	open bool
 }
 
-func sourceOf(o *object) (secret manifest.ID, source secretSource, ok bool) {
-	id, spec := idOf(o), manifest.As[map[string]any](o.Object, "spec")
-	keysAt := func(keys ...string) []string {
-		return slices.Sorted(maps.Keys(manifest.As[map[string]any](spec, keys...)))
-	}
-	name := id.Name
-	switch source.kind = kindID(id.Group, id.Kind); source.kind {
-	case kindID("external-secrets.io", "ExternalSecret"):
-		name, source.keys = cmp.Or(manifest.As[string](spec, "target", "name"), name), keysAt("target", "template", "data")
-		source.open = manifest.At(spec, "target", "template", "templateFrom") != nil
-		if len(source.keys) == 0 || manifest.As[string](spec, "target", "template", "mergePolicy") == "Merge" {
-			for entry := range entries(spec, "data") {
-				source.keys = append(source.keys, manifest.As[string](entry, "secretKey"))
-			}
-			source.open = source.open || spec["dataFrom"] != nil
-		}
-	case kindID("bitnami.com", "SealedSecret"):
-		source.keys = slices.Concat(keysAt("encryptedData"), keysAt("template", "data"))
-	case kindID("cert-manager.io", "Certificate"):
-		name, source.keys, source.open = manifest.As[string](spec, "secretName"), []string{"ca.crt", "tls.crt", "tls.key"}, true
-	default:
-		return secret, source, false
-	}
-	return manifest.ID{Kind: "Secret", Namespace: id.Namespace, Name: name}, source, true
+func secretID(namespace, name string) manifest.ID {
+	return manifest.ID{Kind: "Secret", Namespace: namespace, Name: name}
 }
 
 var placeholderPair = sync.OnceValues(func() (certificate, key []byte) {
@@ -99,16 +75,20 @@ func replaceCiphertext(o *object) bool {
 	return replaced
 }
 
+// secretValues takes numbers too, which the API server quotes as it refuses them.
 func secretValues(o *object) (values []string) {
-	for key := range manifest.As[map[string]any](o.Object, "stringData") {
-		values = append(values, manifest.As[string](o.Object, "stringData", key))
-	}
-	for key := range manifest.As[map[string]any](o.Object, "data") {
-		text := manifest.As[string](o.Object, "data", key)
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			text = string(decoded)
-		}
-		values = append(values, text)
+	for _, field := range []string{"stringData", "data"} {
+		manifest.Walk("", o.Object[field], func(_ string, value any) bool {
+			switch value.(type) {
+			case string, int64, float64:
+				text := fmt.Sprint(value)
+				if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" && text == value {
+					text = string(decoded)
+				}
+				values = append(values, text)
+			}
+			return true
+		})
 	}
 	return slices.DeleteFunc(values, func(value string) bool { return strings.HasPrefix(value, manifest.Placeholder) })
 }

@@ -43,6 +43,8 @@ type session struct {
 	// makesSecrets is set when a pod of the cluster may create Secrets.
 	makesSecrets bool
 	roles        []*object
+	// classes says which have a stand-in.
+	classes map[manifest.ID]bool
 
 	mu           sync.Mutex
 	placeholders references
@@ -86,7 +88,7 @@ type phase struct {
 }
 
 func newSession(ctx context.Context, c *cluster.Cluster, g *group, p *planner, began time.Time) (s *session, err error) {
-	s = &session{planner: p, cluster: c, began: began, unloaded: map[string]error{}}
+	s = &session{planner: p, cluster: c, began: began, unloaded: map[string]error{}, classes: map[manifest.ID]bool{}}
 	if s.client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return nil, err
 	}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/manifest"
 )
@@ -19,7 +21,7 @@ import (
 // side is an app on one revision, as it will be rehearsed. The zero value is an app that is not there.
 type side struct {
 	app    *manifest.App
-	policy policy
+	policy deployer.Policy
 	// objects are skipped and patched as the settings say. Each has its namespace.
 	objects []*object
 	byID    map[manifest.ID]*object
@@ -58,8 +60,8 @@ func (p *planner) newSide(app *manifest.App) (*side, error) {
 		return &side{}, nil
 	}
 	s := &side{app: app, byID: map[manifest.ID]*object{}, wants: references{}, gives: map[manifest.ID]bool{}, secrets: map[manifest.ID]secretSource{}}
-	s.policy = policyOf(app)
-	if s.policy.createNamespace {
+	s.policy = deployer.PolicyOf(app)
+	if s.policy.CreateNamespace {
 		s.gives[namespaceID(s.namespace())] = true
 	}
 	for _, rendered := range app.Objects {
@@ -71,7 +73,7 @@ func (p *planner) newSide(app *manifest.App) (*side, error) {
 		if adjusted != "" {
 			s.adjusted = append(s.adjusted, adjusted)
 		}
-		if keep && !s.policy.hook(o).never {
+		if keep && !s.policy.Hook(o).Never {
 			s.add(o)
 		}
 	}
@@ -84,14 +86,15 @@ func (s *side) add(o *object) {
 	if id.Namespace != "" && !slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, id.Namespace) {
 		s.wants[namespaceID(id.Namespace)] = nil
 	}
-	if !isBuiltIn(id.Group) {
+	if !manifest.IsBuiltIn(id.Group) {
 		s.wants[kindID(id.Group, id.Kind)] = nil
 	}
 	if isCRD(o) {
 		s.gives[definedKind(o)] = true
 	}
-	if secret, source, ok := sourceOf(o); ok {
-		s.secrets[secret], s.gives[secret] = source, true
+	if made, ok := manifest.FromContent(o.Object).MakesSecret(); ok {
+		secret := secretID(id.Namespace, made.Name)
+		s.secrets[secret], s.gives[secret] = secretSource{made, kindID(id.Group, id.Kind)}, true
 	}
 	for _, spec := range podSpecs(o) {
 		s.wants.addPod(id.Namespace, spec)
@@ -107,9 +110,19 @@ func (s *side) add(o *object) {
 	}
 }
 
+// clusterScoped asks the CRD only of a kind that is named like ClusterIssuer, since finding one can take every app's render.
+// Any other custom kind keeps a namespace until the API server says otherwise.
+func (p *planner) clusterScoped(app *manifest.App, id manifest.ID) bool {
+	if manifest.IsBuiltIn(id.Group) || !strings.HasPrefix(id.Kind, "Cluster") || id.Kind == "Cluster" {
+		return id.ClusterScoped()
+	}
+	crd := p.opts.CRD(app, id.Group, id.Kind)
+	return crd == nil || crd.Text("spec", "scope") == "Cluster"
+}
+
 // adjust readies a rendered object for the rehearsal, and says what the settings did to it.
 func (p *planner) adjust(app *manifest.App, o *object) (what string, keep bool, err error) {
-	if isClusterScoped(o.GroupVersionKind().GroupKind()) {
+	if p.clusterScoped(app, idOf(o)) {
 		o.SetNamespace("")
 	} else if o.GetNamespace() == "" {
 		o.SetNamespace(cmp.Or(app.Namespace, "default"))

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/progress"
 )
 
@@ -43,15 +42,18 @@ func (m *member) newStep(ph *phase) *step {
 	st := &step{member: m, phase: ph, from: ph.from(m.unit), to: ph.to(m.unit), began: time.Now(),
 		healthy: map[manifest.ID]bool{}, serving: map[manifest.ID]bool{}, ran: map[string]bool{},
 		unknown: map[manifest.ID]bool{}, unapplied: map[manifest.ID]bool{}, signs: map[string]time.Time{}}
-	st.timeout = cmp.Or(m.opts.Timeout, max(defaultTimeout, min(st.to.policy.timeout, longestOwnTimeout)))
+	st.timeout = cmp.Or(m.opts.Timeout, max(defaultTimeout, min(st.to.policy.Timeout, longestOwnTimeout)))
 	return st
 }
 
 // longestOwnTimeout caps the timeout that an app declares for itself.
 const longestOwnTimeout = 30 * time.Minute
 
+// say masks before it cuts, since half a secret would not be recognised.
 func (st *step) say(ctx context.Context, format string, args ...any) {
-	progress.Say(ctx, stage, st.name, "%s: %s", st.phase.name, fmt.Sprintf(format, args...))
+	const longest = 240
+	text := plain.FirstLine(st.opts.Secrets.Mask(fmt.Sprintf(format, args...)))
+	progress.Say(ctx, stage, st.name, "%s: %s", st.phase.name, plain.Cut(text, longest))
 }
 
 // deploy does what the app's deployer would, and waits for the outcome.
@@ -60,10 +62,10 @@ func (st *step) deploy(ctx context.Context) *step {
 		return st
 	}
 	st.say(ctx, "applying")
-	if st.from.policy.helm && !st.partial {
+	if st.from.policy.Helm && !st.partial {
 		st.uninstallIfReplaced(ctx)
 	}
-	if st.to.policy.helm && !st.partial {
+	if st.to.policy.Helm && !st.partial {
 		st.release(ctx)
 	} else {
 		st.sync(ctx)
@@ -83,10 +85,10 @@ func (st *step) deploy(ctx context.Context) *step {
 
 // healthChecks lists what the app's declaration waits for beyond its own objects, such as an operator's Deployment.
 func (st *step) healthChecks() (targets []*target) {
-	for _, check := range st.to.policy.healthChecks {
+	for _, check := range st.to.policy.HealthChecks {
 		o := &object{Object: map[string]any{"apiVersion": cmp.Or(check.APIVersion, "apps/v1"), "kind": check.Kind}}
 		o.SetName(check.Name)
-		if !isClusterScoped(o.GroupVersionKind().GroupKind()) {
+		if !st.clusterScoped(st.to.app, idOf(o)) {
 			o.SetNamespace(cmp.Or(check.Namespace, st.to.app.Declaration.Namespace))
 		}
 		if st.shallow || isOnlyTried(idOf(o)) || st.to.byID[idOf(o)] != nil {
@@ -105,131 +107,6 @@ func (st *step) healthChecks() (targets []*target) {
 // stopped reports whether there is no point in going on. The base goes on whatever happens, since the head is compared with all of it.
 func (st *step) stopped() bool {
 	return st.phase.name == headPhase && st.blamed() || st.phase.name == rollbackPhase && len(st.problems) > 0
-}
-
-// position is a place in the order of a sync.
-type position struct{ phase, wave int }
-
-func (st *step) sync(ctx context.Context) {
-	policy := &st.to.policy
-	batches := map[position][]*object{}
-	var namespaces []*object
-	for _, o := range st.to.objects {
-		phases := policy.hook(o).phases
-		switch {
-		case st.partial && !isPassive(o) && (!st.judged || !isDeployers(idOf(o))):
-			continue
-		case is(o, "", "Namespace"):
-			namespaces = append(namespaces, o)
-			continue
-		case len(phases) > 0 && st.shallow && len(templates(o)) > 0:
-			st.note("the hook " + idOf(o).String() + " was not run")
-			continue
-		case len(phases) == 0:
-			phases = []int{inSync}
-		}
-		for _, phase := range phases {
-			at := position{phase, policy.wave(o)}
-			batches[at] = append(batches[at], o)
-		}
-	}
-	st.targets = st.applyAll(ctx, namespaces)
-	order := slices.SortedFunc(maps.Keys(batches), func(a, b position) int { return cmp.Or(a.phase-b.phase, cmp.Compare(a.wave, b.wave)) })
-	var hooks []*target
-	pruned := false
-	for i, at := range order {
-		if at.phase == postSync && !pruned && !st.stopped() {
-			st.prune(ctx)
-			pruned = true
-		}
-		if st.stopped() {
-			return
-		}
-		applied := st.applyAll(ctx, batches[at])
-		waited := i < len(order)-1
-		for _, t := range applied {
-			if policy.hook(t.applied).is() {
-				hooks, waited = append(hooks, t), true
-			} else {
-				st.targets = append(st.targets, t)
-			}
-		}
-		if waited && len(st.problems) == 0 {
-			st.revive(ctx)
-			st.await(ctx, applied)
-		}
-	}
-	if !pruned && !st.stopped() {
-		st.prune(ctx)
-	}
-	for _, t := range hooks {
-		if policy.hook(t.applied).deleteWhenSuccess && len(st.problems) == 0 {
-			_ = st.remove(ctx, t.applied) // The next sync deletes it first in any case.
-		}
-	}
-}
-
-// inOrder sorts objects by kind, as Flux does.
-func inOrder(objects []*object) []*object {
-	return slices.SortedStableFunc(slices.Values(objects), func(a, b *object) int {
-		x, y := a.GroupVersionKind().GroupKind(), b.GroupVersionKind().GroupKind()
-		switch {
-		case x == y:
-			return 0
-		case ssa.IsLessThan(x, y):
-			return -1
-		}
-		return 1
-	})
-}
-
-// prune deletes what the app no longer has, unless another app has taken it over.
-func (st *step) prune(ctx context.Context) {
-	old := &st.from.policy
-	if old.helm || st.to.exists() && !st.to.policy.prune || !st.to.exists() && !old.pruneOnRemoval {
-		return
-	}
-	var gone []*object
-	for _, o := range slices.Backward(inOrder(st.from.objects)) {
-		if st.phase.holds[idOf(o)] || old.spares(o) || isOnlyTried(idOf(o)) || is(o, "", "Namespace") && st.phase.gives[idOf(o)] && old.argo && !old.flux {
-			continue
-		}
-		if user := st.userOf(o); user != "" {
-			st.fail(problem{rule: "pruned-in-use", id: idOf(o),
-				message: "it is no longer declared, and deleting it would delete " + user + " with it",
-				fix:     "keep it, or annotate it with kustomize.toolkit.fluxcd.io/prune: disabled (Argo CD: Prune=false) in an earlier change"})
-		} else if err := st.remove(ctx, o); err != nil {
-			st.reject(o, fmt.Errorf("delete it: %w", err))
-		} else {
-			gone = append(gone, o)
-		}
-	}
-	if st.shallow && len(gone) > 0 {
-		st.note("deletions were not waited for")
-		return
-	}
-	for _, o := range gone {
-		if err := st.awaitGone(ctx, o); err != nil {
-			st.fail(problem{rule: "deletion-stuck", id: idOf(o), health: true, message: err.Error(),
-				fix: "remove it in an earlier change than the controller that holds its finalizer"})
-			return
-		}
-	}
-}
-
-// userOf names an object that is to stay, and that deleting a namespace or a CRD would delete.
-func (st *step) userOf(o *object) string {
-	if !isCRD(o) && !is(o, "", "Namespace") {
-		return ""
-	}
-	for _, m := range st.members {
-		for _, other := range st.phase.to(m.unit).objects {
-			if id := idOf(other); isCRD(o) && definedKind(o) == kindID(id.Group, id.Kind) || !isCRD(o) && id.Namespace == o.GetName() {
-				return id.String()
-			}
-		}
-	}
-	return ""
 }
 
 // revive restarts the pods that would otherwise hide the head's outcome: those that keep settings which have changed
@@ -266,7 +143,7 @@ func (st *step) revive(ctx context.Context) {
 // reconcileAgain tries the deployer's next turn, which meets the webhooks and policies that this one installed.
 func (st *step) reconcileAgain(ctx context.Context) {
 	guarded := slices.ContainsFunc(st.members, func(m *member) bool { return slices.ContainsFunc(st.phase.to(m.unit).objects, isAdmission) })
-	if !guarded || !st.to.policy.flux {
+	if !guarded || !st.to.policy.Flux {
 		return
 	}
 	var objects []*object

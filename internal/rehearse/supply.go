@@ -18,6 +18,7 @@ const standInManager = "sebumi-rehearsal"
 // supply makes what the apps of a phase need from outside and from each other, before any of them is deployed.
 func (s *session) supply(ctx context.Context, ph *phase) {
 	secrets := references{}
+	s.withdrawClasses(ctx, ph)
 	for _, m := range s.members {
 		m.supplyNamespaces(ctx, ph)
 		m.supplyClasses(ctx, ph)
@@ -67,8 +68,8 @@ func newNamespace(name string, metadata map[string]any) *object {
 
 func (m *member) supplyNamespaces(ctx context.Context, ph *phase) {
 	to := ph.to(m.unit)
-	if to.policy.createNamespace {
-		m.standIn(ctx, newNamespace(to.namespace(), to.policy.namespaceMetadata))
+	if to.policy.CreateNamespace {
+		m.standIn(ctx, newNamespace(to.namespace(), to.policy.NamespaceMetadata))
 	}
 	for _, id := range sortedIDs(to.wants) {
 		if id.Kind == "Namespace" && !ph.gives[id] && !m.mislaid(ph, id) {
@@ -118,9 +119,9 @@ func (m *member) findSecrets(ph *phase, secrets references) {
 		if !isOnlyTried(source.kind) && m.controlled(source.kind) || ph.holds[id] {
 			continue
 		}
-		secrets[id] = append(secrets[id], source.keys...)
+		secrets[id] = append(secrets[id], source.Keys...)
 		for _, other := range m.members {
-			if source.open {
+			if source.Open {
 				secrets[id] = append(secrets[id], ph.to(other.unit).wants[id]...)
 			}
 		}
@@ -167,10 +168,10 @@ func (m *member) lend(ctx context.Context, ph *phase) {
 		wanted := func(other *member) bool { _, wants := ph.to(other.unit).wants[idOf(o)]; return wants && other != m }
 		switch {
 		case !isPassive(o) || isCRD(o):
-		case is(o, "", "Namespace") && st.to.policy.helm:
+		case is(o, "", "Namespace") && st.to.policy.Helm:
 			// Helm keeps a release's record in its namespace, so that must exist before the chart can create it.
 			m.standIn(ctx, newNamespace(o.GetName(), nil))
-		case !st.to.policy.helm && slices.ContainsFunc(m.members, wanted):
+		case !st.to.policy.Helm && slices.ContainsFunc(m.members, wanted):
 			lent = append(lent, o)
 		}
 	}

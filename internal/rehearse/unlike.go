@@ -2,13 +2,11 @@ package rehearse
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,21 +19,63 @@ import (
 
 // A throwaway cluster is unlike the real one in ways that must not be blamed on a change.
 
-// refusedOnlyHere says why the real cluster may well accept what this one refused, or returns "".
-func (st *step) refusedOnlyHere(o *object, err error) string {
-	switch text := err.Error(); {
-	case strings.Contains(text, manifest.Placeholder):
+// refusedOnlyHere says why the real cluster may well accept what this one refused. It returns "" if any cause holds there too,
+// and with it those causes.
+func (st *step) refusedOnlyHere(o *object, err error) (why string, causes []metav1.StatusCause) {
+	if isUnserved(err) {
+		return st.unservedOnlyHere(o), nil
+	}
+	var excused []string
+	for _, cause := range causesOf(err) {
+		if here := st.onlyHere(o, cause.Field, cause.Message); here != "" {
+			why, excused = cmp.Or(why, here), append(excused, cause.Field)
+		} else if cause.Field != "" {
+			causes = append(causes, cause)
+		}
+	}
+	// One value can fail several rules, on its own field and on those around it.
+	causes = slices.DeleteFunc(causes, func(cause metav1.StatusCause) bool {
+		return slices.ContainsFunc(excused, func(field string) bool {
+			return field != "" && (strings.HasPrefix(field, cause.Field) || strings.HasPrefix(cause.Field, field))
+		})
+	})
+	if len(causes) > 0 {
+		return "", causes
+	}
+	return cmp.Or(why, st.onlyHere(o, "", err.Error())), nil
+}
+
+var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// onlyHere judges one complaint. Names and values are quoted in it, and may hold any word.
+func (st *step) onlyHere(o *object, field, message string) string {
+	words := strings.ToLower(quoted.ReplaceAllString(message, ""))
+	switch {
+	case strings.Contains(message, manifest.Placeholder) && !st.changesBesidePlaceholder(o, words):
 		return "the API server refuses the placeholder for a value from outside the repository"
-	case is(o, "", "Service") && containsAny(text, "failed to allocate IP", "not configured on this cluster", "not configured for dual-stack"):
+	case is(o, "", "Service") && containsAny(words, "failed to allocate ip", "not configured on this cluster", "not configured for dual-stack"):
 		return "its addresses are not of the rehearsal's network"
-	case containsAny(strings.ToLower(text), "feature gate", "feature-gate", "featuregate"),
-		// The server does not name HPAScaleToZero. With it on, a complaint about the metrics would remain.
-		is(o, "autoscaling", "HorizontalPodAutoscaler") && strings.Contains(text, "spec.minReplicas: Invalid value: 0") && !strings.Contains(text, "spec.metrics"):
+	case manifest.IsBuiltIn(idOf(o).Group) && containsAny(words, "feature gate", "feature-gate", "featuregate") && !containsAny(words, "denied", "not declared in schema"),
+		// The server does not name HPAScaleToZero.
+		is(o, "autoscaling", "HorizontalPodAutoscaler") && field == "spec.minReplicas" && strings.HasPrefix(message, "Invalid value: 0"):
 		return "it needs a feature gate that is off in the rehearsal; verify.kindConfig can turn it on"
-	case isUnserved(err):
-		return st.unservedOnlyHere(o)
 	}
 	return ""
+}
+
+// changesBesidePlaceholder reports whether a field cannot change, and its value is only quoted with a placeholder that it already had.
+func (st *step) changesBesidePlaceholder(o *object, words string) bool {
+	placeholders := func(o *object) (found []string) {
+		manifest.Walk("", o.Object, func(field string, value any) bool {
+			if text, _ := value.(string); strings.Contains(text, manifest.Placeholder) {
+				found = append(found, field+"="+text)
+			}
+			return true
+		})
+		return found
+	}
+	old, next := st.from.find(idOf(o)), st.to.find(idOf(o))
+	return saysImmutable(words) && old != nil && next != nil && slices.Equal(placeholders(old), placeholders(next))
 }
 
 // unservedOnlyHere tells an API that is switched off, or newer than the Kubernetes at hand, from one that was removed.
@@ -68,7 +108,7 @@ func (st *step) holdClaim(o *object) {
 	}
 	from, errFrom := resource.ParseQuantity(fmt.Sprint(manifest.At(old.Object, size...)))
 	to, errTo := resource.ParseQuantity(fmt.Sprint(manifest.At(next.Object, size...)))
-	class := manifest.ID{Group: "storage.k8s.io", Kind: "StorageClass", Name: manifest.As[string](o.Object, "spec", "storageClassName")}
+	class := storageClass(manifest.As[string](o.Object, "spec", "storageClassName"))
 	fixed := slices.ContainsFunc(st.members, func(m *member) bool {
 		return m.head.byID[class] != nil && !manifest.As[bool](m.head.byID[class].Object, "allowVolumeExpansion")
 	})
@@ -79,48 +119,5 @@ func (st *step) holdClaim(o *object) {
 	st.skip(report.Skip{Unverified: true, Why: fmt.Sprintf("%s was not grown from %s to %s: only the real cluster can tell whether its volume expands", id, &from, &to)})
 	if st.phase.name == rollbackPhase {
 		st.note(id.String() + " cannot shrink again once it has grown, which the rollback did not show")
-	}
-}
-
-// supplyClasses stands in for the storage, priority and runtime classes that only the real cluster has.
-func (m *member) supplyClasses(ctx context.Context, ph *phase) {
-	options := metav1.CreateOptions{FieldManager: standInManager}
-	supply := func(group, kind, name string, create func(metav1.ObjectMeta) error) {
-		id := manifest.ID{Group: group, Kind: kind, Name: name}
-		if name == "" || name == "standard" || strings.HasPrefix(name, "system-") || ph.gives[id] || m.mislaid(ph, id) {
-			return
-		}
-		_ = create(metav1.ObjectMeta{Name: name}) // Another object may have named it, and otherwise its user says what is wrong.
-		if what := id.String() + " comes from outside, and got a stand-in"; !m.shallow && kind == "PriorityClass" {
-			m.assume(ph, id, what)
-		} else if !m.shallow {
-			m.note(what)
-		}
-	}
-	for _, o := range ph.to(m.unit).objects {
-		for _, spec := range podSpecs(o) {
-			supply("scheduling.k8s.io", "PriorityClass", spec.PriorityClassName, func(meta metav1.ObjectMeta) error {
-				_, err := m.client.SchedulingV1().PriorityClasses().Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: meta}, options)
-				return err
-			})
-			supply("node.k8s.io", "RuntimeClass", *cmp.Or(spec.RuntimeClassName, new("")), func(meta metav1.ObjectMeta) error {
-				_, err := m.client.NodeV1().RuntimeClasses().Create(ctx, &nodev1.RuntimeClass{ObjectMeta: meta, Handler: "runc"}, options)
-				return err
-			})
-		}
-		claims := slices.Collect(entries(o.Object, "spec", "volumeClaimTemplates"))
-		if is(o, "", "PersistentVolumeClaim") {
-			claims = append(claims, o.Object)
-		}
-		for _, claim := range claims {
-			supply("storage.k8s.io", "StorageClass", manifest.As[string](claim, "spec", "storageClassName"), func(meta metav1.ObjectMeta) error {
-				class, err := m.client.StorageV1().StorageClasses().Get(ctx, "standard", metav1.GetOptions{})
-				if err == nil {
-					class.ObjectMeta = meta
-					_, err = m.client.StorageV1().StorageClasses().Create(ctx, class, options)
-				}
-				return err
-			})
-		}
 	}
 }

@@ -12,18 +12,22 @@ func Change(change *manifest.Change) *report.Report {
 	result := &report.Report{}
 	pairs := make([][]Pair, len(change.Pairs))
 	// arriving holds the objects that apps gain. One that another app of the cluster loses has only moved.
-	arriving := map[manifest.ID][]*manifest.App{}
+	type place struct {
+		manifest.ID
+		cluster string
+	}
+	arriving := map[place]bool{}
 	for i, app := range change.Pairs {
 		pairs[i] = Of(app)
 		for _, pair := range pairs[i] {
 			if pair.Base == nil {
-				arriving[pair.Head.ID] = append(arriving[pair.Head.ID], app.Head)
+				arriving[place{pair.Head.ID, app.Head.Cluster}] = true
 			}
 		}
 	}
 	diffs, highlights := map[string]int{}, map[string]int{}
 	for i, app := range change.Pairs {
-		name := app.App().Name
+		name, prunes := app.App().Name, pruning(app)
 		for _, pair := range pairs[i] {
 			d, differs := describe(pair)
 			if !differs {
@@ -41,8 +45,8 @@ func Change(change *manifest.Change) *report.Report {
 				d.Apps, d.Namespace = []string{name}, namespace
 				diffs[key], result.Diffs = len(result.Diffs), append(result.Diffs, d)
 			}
-			moved := slices.ContainsFunc(arriving[pair.Object().ID], func(to *manifest.App) bool { return to.Cluster == app.App().Cluster })
-			for _, h := range highlight(app.App(), pair, moved) {
+			deleted := pair.Head == nil && !arriving[place{pair.Base.ID, app.App().Cluster}] && prunes(pair.Base)
+			for _, h := range highlight(pair, deleted) {
 				key := oneLine(h)
 				if _, seen := highlights[key]; !seen {
 					highlights[key], result.Highlights = len(result.Highlights), append(result.Highlights, h)
@@ -67,7 +71,7 @@ func describe(pair Pair) (d report.Diff, differs bool) {
 		d.Action = "add"
 	case pair.Head == nil:
 		d.Action = "remove"
-	case IsCRD(o):
+	case o.IsCRD():
 		d.Fields, d.Summary = crdChange(pair.Base, pair.Head)
 	default:
 		d.Object, d.Fields = stem(o).String(), Shown(pair.Base, pair.Head)

@@ -6,11 +6,9 @@ import (
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
-
-// IsCRD reports whether an object defines a kind.
-func IsCRD(o *manifest.Object) bool { return o.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 
 // crdChange summarises the schemas, which run to thousands of lines, and shows the rest by field.
 func crdChange(from, to *manifest.Object) (fields []report.FieldDiff, summary []string) {
@@ -27,7 +25,7 @@ func crdChange(from, to *manifest.Object) (fields []report.FieldDiff, summary []
 			names []string
 		}{{"removed", s.removed}, {"newly required", s.required}, {"with other rules or defaults", s.changed}, {"added", s.added}} {
 			if len(group.names) > 0 {
-				summary = append(summary, fmt.Sprintf("%s: %d %s: %s", version, len(group.names), group.what, Some(group.names)))
+				summary = append(summary, fmt.Sprintf("%s: %d %s: %s", version, len(group.names), group.what, plain.Some(group.names, 5)))
 			}
 		}
 		if s.described > 0 {
@@ -35,15 +33,6 @@ func crdChange(from, to *manifest.Object) (fields []report.FieldDiff, summary []
 		}
 	}
 	return Shown(fromRest, toRest), summary
-}
-
-// Some joins the first few of a long list.
-func Some(names []string) string {
-	const few = 5
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }
 
 func splitSchemas(crd *manifest.Object) (rest *manifest.Object, schemas map[string]any) {

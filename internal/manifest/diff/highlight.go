@@ -7,7 +7,9 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -26,35 +28,34 @@ func urgency(h report.Highlight) int {
 	return slices.Index([]string{"image", "prune", "", "restart", "rbac"}, h.Kind)
 }
 
-func highlight(app *manifest.App, pair Pair, moved bool) []report.Highlight {
+// pruning tells which objects an app's deployer deletes when they go.
+func pruning(app manifest.Pair) func(*manifest.Object) bool {
+	var old deployer.Policy
+	var next *deployer.Policy
+	if app.Base != nil {
+		old = deployer.PolicyOf(app.Base)
+	}
+	if app.Head != nil {
+		next = new(deployer.PolicyOf(app.Head))
+	}
+	return func(o *manifest.Object) bool { return old.Prunes(o.View(), next) }
+}
+
+func highlight(pair Pair, deleted bool) []report.Highlight {
 	o := pair.Object()
 	if pair.Head == nil {
-		if moved || !prunes(app, o) {
+		if !deleted {
 			return nil
 		}
 		return []report.Highlight{{Kind: "prune", Object: o.String(), Detail: takesAlong[o.Kind]}}
 	}
 	if o.Group == rbacv1.GroupName {
 		if gained := gainedRights(pair); len(gained) > 0 {
-			return []report.Highlight{{Kind: "rbac", Object: o.String(), Detail: Some(gained)}}
+			return []report.Highlight{{Kind: "rbac", Object: o.String(), Detail: plain.Some(gained, 5)}}
 		}
 		return nil
 	}
 	return podHighlights(pair)
-}
-
-func prunes(app *manifest.App, o *manifest.Object) bool {
-	const fluxPrune = "kustomize.toolkit.fluxcd.io/prune"
-	switch {
-	case o.Annotation(fluxPrune) == "disabled", o.Text("metadata", "labels", fluxPrune) == "disabled",
-		strings.Contains(o.Annotation("argocd.argoproj.io/sync-options"), "Prune=false"):
-		return false
-	case app.Deployer == manifest.FluxHelm:
-		return o.Annotation("helm.sh/resource-policy") != "keep"
-	case app.Deployer == manifest.Flux:
-		return manifest.As[bool](app.Declaration.Content(), "spec", "prune")
-	}
-	return true
 }
 
 func podHighlights(pair Pair) []report.Highlight {

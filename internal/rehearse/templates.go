@@ -1,0 +1,118 @@
+package rehearse
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/sebumi/sebumi/internal/manifest"
+)
+
+// templates lists an object's pod templates, but not the fragments that a custom resource patches its pods with.
+func templates(o *object) (found []map[string]any) {
+	if isPassive(o) || isOnlyTried(idOf(o)) {
+		return nil
+	}
+	for _, template := range manifest.FromContent(o.Object).PodTemplates() {
+		if slices.ContainsFunc(template.Containers(), func(c manifest.Container) bool { return c.Image != "" }) {
+			found = append(found, template.Content)
+		}
+	}
+	return found
+}
+
+func podSpecs(o *object) (specs []*corev1.PodSpec) {
+	for _, template := range templates(o) {
+		spec := &corev1.PodSpec{}
+		// The API server will say what is wrong with a spec that does not convert.
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.As[map[string]any](template, "spec"), spec) == nil {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+func images(specs ...*corev1.PodSpec) (names []string) {
+	for _, spec := range specs {
+		for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+			names = append(names, c.Image)
+		}
+	}
+	return names
+}
+
+// changesPods reports whether next has pod templates that old, which may be nil, did not have.
+func changesPods(old, next *object) bool {
+	if next == nil {
+		return false
+	}
+	after := templates(next)
+	return len(after) > 0 && (old == nil || !reflect.DeepEqual(templates(old), after))
+}
+
+// references maps the objects without which a pod cannot start to the keys that it needs in them.
+type references map[manifest.ID][]string
+
+func (r references) addPod(namespace string, spec *corev1.PodSpec) {
+	add := func(kind, name string, optional *bool, items ...corev1.KeyToPath) {
+		if name == "" || optional != nil && *optional {
+			return
+		}
+		id := manifest.ID{Kind: kind, Namespace: namespace, Name: name}
+		keys := r[id]
+		for _, item := range items {
+			keys = append(keys, item.Key)
+		}
+		r[id] = keys
+	}
+	if spec.ServiceAccountName != "default" {
+		add("ServiceAccount", spec.ServiceAccountName, nil)
+	}
+	if name := spec.PriorityClassName; name != "" && !strings.HasPrefix(name, "system-") {
+		r[priorityClass(name)] = nil
+	}
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, env := range c.Env {
+			if from := env.ValueFrom; from != nil && from.SecretKeyRef != nil {
+				add("Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Optional, corev1.KeyToPath{Key: from.SecretKeyRef.Key})
+			} else if from != nil && from.ConfigMapKeyRef != nil {
+				add("ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional)
+			}
+		}
+		for _, from := range c.EnvFrom {
+			if from.SecretRef != nil {
+				add("Secret", from.SecretRef.Name, from.SecretRef.Optional)
+			} else if from.ConfigMapRef != nil {
+				add("ConfigMap", from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
+			}
+		}
+		for _, mount := range c.VolumeMounts {
+			for _, v := range spec.Volumes {
+				if v.Name == mount.Name && mount.SubPath != "" && v.Secret != nil && len(v.Secret.Items) == 0 {
+					add("Secret", v.Secret.SecretName, v.Secret.Optional, corev1.KeyToPath{Key: mount.SubPath})
+				}
+			}
+		}
+	}
+	for _, v := range spec.Volumes {
+		switch {
+		case v.Secret != nil:
+			add("Secret", v.Secret.SecretName, v.Secret.Optional, v.Secret.Items...)
+		case v.ConfigMap != nil:
+			add("ConfigMap", v.ConfigMap.Name, v.ConfigMap.Optional)
+		case v.PersistentVolumeClaim != nil:
+			add("PersistentVolumeClaim", v.PersistentVolumeClaim.ClaimName, nil)
+		case v.Projected != nil:
+			for _, source := range v.Projected.Sources {
+				if source.Secret != nil {
+					add("Secret", source.Secret.Name, source.Secret.Optional, source.Secret.Items...)
+				} else if source.ConfigMap != nil && source.ConfigMap.Name != "kube-root-ca.crt" {
+					add("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Optional)
+				}
+			}
+		}
+	}
+}
