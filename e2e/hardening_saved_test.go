@@ -44,10 +44,7 @@ func TestHoweverFilesAreSaved(t *testing.T) {
 		"BOM and CRLF":     each(func(_, text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }),
 		"no final newline": each(func(_, text string) string { return strings.TrimSpace(text) }),
 		"comments": each(func(name, text string) string {
-			if name == "versions.json" {
-				return text
-			}
-			mark := map[bool]string{true: " //", false: " #"}[name == "renovate.json"]
+			mark := map[bool]string{true: " //", false: " #"}[strings.HasSuffix(name, ".json")]
 			return strings.ReplaceAll("\n"+text, "\n", mark+" 瀬踏み, naïve 🌊\n")
 		}),
 		"empty documents": with(files{"app/pod.yaml": "---\n---\n" + tidy["app/pod.yaml"] + "---\n# end\n", "sebumi.yaml": "---\n" + tidy["sebumi.yaml"] + "---\n"}),

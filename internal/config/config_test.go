@@ -54,6 +54,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"version: 1", "version: 2", `sebumi.yaml:1: version "2" is not known`},
 		{"api\n    soak", "deep\n    soak", "sebumi.yaml:8: depth is \"deep\", and must be one of static, api, kind"},
 		{"[envs]", "\n      - # envs", "sebumi.yaml:8: an empty entry would stand for the whole repository"},
+		{"soak: 2d", "soak:\u00a02d", "line 9 has a no-break space"},
 		{"2d", "200000d", `soak: "200000d" is not a duration`},
 		{"[envs]", "envs", "sebumi.yaml:7: paths must be a list"},
 		{"[envs]", "[../envs]", "sebumi.yaml:7: ../envs is not a path or a glob inside the repository"},

@@ -2,8 +2,6 @@
 package fault
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 )
@@ -53,12 +51,3 @@ func (l *Located) Error() string {
 }
 
 func (l *Located) Unwrap() error { return l.Err }
-
-// InJSON places a syntax error of encoding/json in its text. For any other error it returns nil.
-func InJSON(file string, text []byte, err error) error {
-	syntax, ok := errors.AsType[*json.SyntaxError](err)
-	if !ok {
-		return nil
-	}
-	return At(file, 1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")), "invalid JSON: %w", err)
-}

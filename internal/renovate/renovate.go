@@ -13,6 +13,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fetch"
+	"github.com/sebumi/sebumi/internal/json5"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -86,7 +87,25 @@ func parse(name string, content []byte) (object, error) {
 	if len(content) > MaxSize {
 		return nil, fault.At(name, 0, "it is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	return decodeJSON5(name, content)
+	var settings object
+	err := json5.Unmarshal(name, content, &settings)
+	if errors.As(err, new(*json.UnmarshalTypeError)) {
+		err = fault.At(name, 1, "Renovate's settings must be an object")
+	}
+	return settings, err
+}
+
+// object is settings whose keys are taken out as they are understood.
+type object map[string]json.RawMessage
+
+// list is a list of strings that may be written as one string.
+type list []string
+
+func (l *list) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		text = []byte("[" + string(text) + "]")
+	}
+	return json.Unmarshal(text, (*[]string)(l))
 }
 
 type loader struct {

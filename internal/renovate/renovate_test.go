@@ -74,10 +74,10 @@ func TestWhatDisablesAPin(t *testing.T) {
 	}
 }
 
-const json5 = "\uFEFF// é\r\n{\r\n  /* \" */ 'groupName': 'it\\'s \"\\x61\" // \\.\\\r\n', stabilityDays: +0x3,\r\n  labels: [.5, null,], extends: [':timezone(UTC)'],\r\n}"
+const asSaved = "\uFEFF// é\r\n{\r\n  /* \" */ 'groupName': 'it\\'s \"\\x61\" // \\.\\\r\n', stabilityDays: +0x3,\r\n  labels: [.5, null,], extends: [':timezone(UTC)'],\r\n}"
 
 func TestJSON5(t *testing.T) {
-	config, _, pins := load(t, offline, json5, nil)
+	config, _, pins := load(t, offline, asSaved, nil)
 	got := config.For(pins[0], "", "")
 	if got.Group != `it's "a" // .` || got.MinimumAge != 3*day || !slices.Equal(config.Unused, []string{"labels", "preset :timezone(UTC)"}) {
 		t.Errorf("got %+v, and %v unused", got, config.Unused)
@@ -159,7 +159,7 @@ func TestPresets(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(json5)
+	f.Add(asSaved)
 	for matcher := range matchers {
 		f.Add("{packageRules: [{" + matcher + ", automerge: true}]}")
 	}

@@ -152,9 +152,11 @@ func TestWriteToAFullDisk(t *testing.T) {
 	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
 	_, err := Write(working, edited)
-	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-	if !errors.Is(err, syscall.EFBIG) {
-		t.Errorf("got %v", err)
+	root := must(os.OpenRoot(dir))
+	errReplace := Replace(root, "a", make([]byte, 2<<20))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit), root.Close())
+	if !errors.Is(err, syscall.EFBIG) || !errors.Is(errReplace, syscall.EFBIG) {
+		t.Errorf("got %v and %v", err, errReplace)
 	}
 	holds(t, dir, "a=old b=old")
 }

@@ -1,13 +1,14 @@
 package update
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fetch"
+	"github.com/sebumi/sebumi/internal/json5"
 	"github.com/sebumi/sebumi/internal/pin"
 )
 
@@ -41,10 +42,9 @@ func (l *Listed) UnmarshalJSON(text []byte) error {
 
 // ParseLists reads the file of --versions.
 func ParseLists(file string, content []byte) (Lists, error) {
-	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
 	var lists Lists
-	err := json.Unmarshal(content, &lists)
-	if err := fault.InJSON(file, content, err); err != nil {
+	err := json5.Unmarshal(file, content, &lists)
+	if errors.As(err, new(*fault.Located)) {
 		return nil, fault.Usage("%w", err)
 	}
 	incomplete := func(list []*Listed) bool {

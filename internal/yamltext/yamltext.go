@@ -4,6 +4,7 @@ package yamltext
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"path"
@@ -65,12 +66,7 @@ func Documents(file string, content []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			// What is left open is noticed only past the end, where there is no line to show.
-			err = Locate(file, err)
-			if at, ok := errors.AsType[*fault.Located](err); ok {
-				at.Line = min(at.Line, 1+bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n")))
-			}
-			return nil, err
+			return nil, explain(Locate(file, err), content)
 		}
 		if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
 			continue
@@ -80,6 +76,24 @@ func Documents(file string, content []byte) ([]*yaml.Node, error) {
 		}
 		documents = append(documents, document.Content[0])
 	}
+}
+
+// explain keeps an error's line inside the text, and names a cause that the eye cannot see.
+func explain(err error, content []byte) error {
+	at, ok := errors.AsType[*fault.Located](err)
+	if !ok {
+		return err
+	}
+	// What is left open is noticed only past the end, where there is no line to show.
+	lines := bytes.Split(bytes.TrimSuffix(content, []byte("\n")), []byte("\n"))
+	at.Line = min(at.Line, len(lines))
+	for i := max(at.Line-2, 0); i < min(at.Line+1, len(lines)); i++ {
+		if bytes.ContainsRune(lines[i], '\u00a0') {
+			at.Err = fmt.Errorf("%w (line %d has a no-break space, which YAML does not take for a space)", at.Err, i+1)
+			break
+		}
+	}
+	return at
 }
 
 type extent struct{ nodes, bytes, depth int }
