@@ -87,10 +87,10 @@ func (r *run) rehearsalOptions() (opts rehearse.Options, err error) {
 func (r *run) trust(c *change, opts *rehearse.Options) (untrusted []report.Skip, err error) {
 	head, trusted := r.config.Verify, r.config.Verify
 	if opts.Trusted = c.head; !r.opts.Verify.TrustHead {
-		opts.Trusted, trusted = c.base, config.Verify{}
+		opts.Trusted, trusted, opts.Cluster.DownloadMirrors = c.base, config.Verify{}, nil
 		// A base whose settings are broken has none, since the change may be what mends them.
 		if settings, err := config.Load(c.base); err == nil {
-			trusted = settings.Verify
+			trusted, opts.Cluster.DownloadMirrors = settings.Verify, settings.Mirrors
 		}
 	}
 	for _, setting := range []struct {
@@ -119,6 +119,8 @@ func (r *run) clusterOptions() (cluster.Options, error) {
 		NodeImage:  cmp.Or(r.opts.Verify.NodeImage, r.config.Verify.NodeImage),
 		Mirrors:    r.config.Mirrors,
 		Offline:    r.opts.Offline,
+
+		DownloadMirrors: r.config.Mirrors,
 	}
 	if !r.opts.NoCache {
 		opts.CacheDir = r.opts.CacheDir

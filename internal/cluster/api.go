@@ -102,7 +102,7 @@ func prepareAPI(ctx context.Context, opts Options) (order, error) {
 	default:
 		progress.Say(ctx, "verify", "cluster", "starting kube-apiserver and etcd")
 	}
-	return order{API: programs}, err
+	return order{API: programs, Mirrors: opts.DownloadMirrors}, err
 }
 
 func createAPI(r *record, programs Programs) error {

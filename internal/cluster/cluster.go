@@ -38,6 +38,8 @@ type Options struct {
 	KindConfig []byte
 	// Mirrors are the repository's. Those of whole registries apply inside the node.
 	Mirrors map[string]string
+	// DownloadMirrors are those that may supply an API server, which then runs on this machine.
+	DownloadMirrors map[string]string
 	// Egress lists the hosts, addresses and networks outside the cluster that pods may reach.
 	Egress []string
 	// Offline forbids every download, the node's too.

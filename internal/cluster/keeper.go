@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"time"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/worker"
 )
 
@@ -24,6 +26,8 @@ type order struct {
 	Record record
 	Kind   *v1alpha4.Cluster
 	API    Programs
+	// Mirrors apply to the download of API.
+	Mirrors map[string]string
 }
 
 type reply struct{ Failure string }
@@ -61,6 +65,8 @@ func keep(conn *worker.Conn) error {
 		if o.Kind != nil {
 			created <- createKind(&o.Record, o.Kind)
 		} else {
+			// envtest downloads with the default client, which nothing else in this process uses.
+			http.DefaultClient.Transport = fetch.Files{Client: fetch.New(fetch.Options{NoCache: true, Mirrors: o.Mirrors})}
 			created <- createAPI(&o.Record, o.API)
 		}
 	}()

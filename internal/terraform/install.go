@@ -1,15 +1,12 @@
 package terraform
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -74,7 +71,7 @@ func (r *Runner) download(ctx context.Context, p program) error {
 	}
 	defer os.RemoveAll(dir)
 	source := releases.ExactVersion{Product: product.Terraform, Version: p.version, InstallDir: dir, Timeout: fetch.MaxTime,
-		ArmoredPublicKey: r.releaseKey, HTTPClient: &http.Client{Transport: fetcher{r.Fetch}}}
+		ArmoredPublicKey: r.releaseKey, HTTPClient: &http.Client{Transport: fetch.Files{Client: r.Fetch}}}
 	installed, err := source.Install(ctx)
 	// hc-install loses the errors of checking and unpacking an archive: it unpacks nothing, or a part, and goes on.
 	if errors.Is(err, fs.ErrNotExist) {
@@ -86,17 +83,4 @@ func (r *Runner) download(ctx context.Context, p program) error {
 		return fmt.Errorf("the program does not run: %w", err)
 	}
 	return os.Rename(installed, p.path)
-}
-
-// fetcher gives hc-install the mirrors, retries and limits of every other download.
-type fetcher struct{ client *fetch.Client }
-
-func (f fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
-	content, err := f.client.File(request.Context(), request.URL.String())
-	if err != nil {
-		return nil, err
-	}
-	kind := map[string]string{".json": "application/json", ".zip": "application/zip"}[path.Ext(request.URL.Path)]
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {kind}},
-		ContentLength: int64(len(content)), Body: io.NopCloser(bytes.NewReader(content))}, nil
 }
