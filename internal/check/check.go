@@ -20,6 +20,9 @@ import (
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
+// namesListed is how many names a message gives before it only counts the rest.
+const namesListed = 5
+
 // Input is a change, and the means to look further into it.
 type Input struct {
 	Change     *manifest.Change

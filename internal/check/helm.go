@@ -130,6 +130,6 @@ func (c *checker) helmCRDs(_ context.Context, app manifest.Pair) []finding {
 		return nil
 	}
 	f := about("helm-crds-skipped", report.Warning, app.Head.Declaration, "spec.upgrade.crds", "set `spec.upgrade.crds: CreateReplace`, or apply the CRDs apart from the chart",
-		"the chart changes CRDs that an upgrade leaves as they are: %s", plain.Some(names, 5))
+		"the chart changes CRDs that an upgrade leaves as they are: %s", plain.Some(names, namesListed))
 	return []finding{f}
 }

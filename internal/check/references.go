@@ -93,7 +93,7 @@ func (c *checker) references(ctx context.Context, app manifest.Pair) []finding {
 		f := about("dangling-reference", report.Error, r.from, r.field, "restore it, or change this reference with it", "")
 		switch {
 		case there:
-			f.Message = fmt.Sprintf("%s has no key %s; it has %s", r.to, r.key, plain.Some(now.keys, 5))
+			f.Message = fmt.Sprintf("%s has no key %s; it has %s", r.to, r.key, plain.Some(now.keys, namesListed))
 			f.Existing = same && wasThere && !was.has(old.key)
 		case strings.Contains(r.field, ".items["):
 			continue

@@ -74,7 +74,7 @@ func losses(pair diff.Pair, fix string) []finding {
 	}
 	if len(lesser) > 0 {
 		found = append(found, about("stock-differs", report.Warning, pair.Head, first, fix,
-			"stock kustomize does not know this kind's schema: %s", plain.Some(lesser, 5)))
+			"stock kustomize does not know this kind's schema: %s", plain.Some(lesser, namesListed)))
 	}
 	return found
 }
@@ -100,7 +100,7 @@ func staleSchema(ctx context.Context, s *side, app *manifest.App, matters bool, 
 		return nil
 	}
 	slices.Sort(files)
-	f := report.Finding{Rule: "schema-stale", Severity: report.Warning, File: files[0], Line: 1, Fix: fix, Message: "generated schema files are out of date: " + plain.Some(files, 5)}
+	f := report.Finding{Rule: "schema-stale", Severity: report.Warning, File: files[0], Line: 1, Fix: fix, Message: "generated schema files are out of date: " + plain.Some(files, namesListed)}
 	if matters {
 		f.Severity, f.Message = report.Error, fmt.Sprint(f.Message, ", and the output differs for it")
 	}

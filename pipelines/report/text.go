@@ -166,13 +166,6 @@ func (f Finding) place() string {
 // namesListed is how many names a line gives before it only counts the rest.
 const namesListed = 12
 
-func someNames(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
 // grouped makes one skip of three or more that have the same reason, and names the first few.
 func grouped(skips []Skip, most int) []Skip {
 	reason := func(s Skip) Skip { s.What = ""; return s }
@@ -184,7 +177,7 @@ func grouped(skips []Skip, most int) []Skip {
 	for _, skip := range skips {
 		same := names[reason(skip)]
 		if len(same) >= 3 {
-			skip.What, names[reason(skip)] = someNames(same, most), nil
+			skip.What, names[reason(skip)] = plain.Some(same, most), nil
 		}
 		if same != nil {
 			all = append(all, skip)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 // text says what a highlight means, without its object.
@@ -20,7 +22,7 @@ func (h Highlight) text() string {
 }
 
 // someApps names the first few apps.
-func someApps(apps []string) string { return someNames(apps, 3) }
+func someApps(apps []string) string { return plain.Some(apps, 3) }
 
 func (p *printer) highlights(r *Report) {
 	var rows [][]string

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sebumi/sebumi/internal/plain"
 )
 
 func (p *printer) needs(r *Report) {
@@ -41,9 +43,9 @@ func (p *printer) rehearsals(r *Report) {
 			continue
 		}
 		p.heading("Rehearsed on %s, Kubernetes %s", on, rehearsal.Kubernetes)
-		rows := [][]string{{"apps", someNames(rehearsal.Apps, namesListed)}}
+		rows := [][]string{{"apps", plain.Some(rehearsal.Apps, namesListed)}}
 		if len(rehearsal.Needed) > 0 {
-			rows = append(rows, []string{"with", someNames(rehearsal.Needed, namesListed)})
+			rows = append(rows, []string{"with", plain.Some(rehearsal.Needed, namesListed)})
 		}
 		var phases []string
 		for _, span := range rehearsal.Timeline {
