@@ -43,7 +43,7 @@ func (c *carry) place() string {
 	if c.override != nil {
 		return c.override.file + " " + c.override.subject
 	}
-	return fmt.Sprint(c.to.File, " ", c.to.Offset())
+	return c.to.bytes()
 }
 
 // Promotions finds the updates that give one environment the versions of another. It asks no upstream for versions.
@@ -103,19 +103,6 @@ func (s *survey) usesIn(environment string) (uses []*use) {
 		}
 	}
 	return uses
-}
-
-// readers lists the environments that read a file, or hold it.
-func (s *survey) readers(file string) (environments []string) {
-	for _, u := range s.units {
-		if u.environment != "" && reads(u.reads, file) {
-			environments = append(environments, u.environment)
-		}
-	}
-	if own := s.Config.EnvironmentOf(file); own != "" {
-		environments = append(environments, own)
-	}
-	return sorted(environments)
 }
 
 func (p *promotion) skip(u *use, format string, args ...any) {
@@ -231,63 +218,6 @@ func (c *carry) obstacle(from string) string {
 	return ""
 }
 
-func (p *promotion) others(file string) []string {
-	return slices.DeleteFunc(p.readers(file), func(name string) bool { return name == p.to })
-}
-
-// place decides where each change is written, and drops those that cannot be made alone.
-func (p *promotion) place(carries []*carry) (changes []*carry) {
-	others := map[string][]string{}
-	for _, c := range carries {
-		if !c.changes() {
-			continue
-		}
-		if _, known := others[c.to.File]; !known {
-			others[c.to.File] = p.others(c.to.File)
-		}
-		var err error
-		if shared := slices.DeleteFunc(sorted(slices.Concat(others[c.to.File], p.reach[c.to.Pin])), func(name string) bool { return name == p.to }); len(shared) > 0 {
-			if c.override, err = p.newOverride(c); err != nil {
-				err = fmt.Errorf("%s is read by %s too, and %w", c.to.File, strings.Join(shared, " and "), err)
-			}
-		} else if c.to.Locked != "" {
-			err = fmt.Errorf("%s:%d is left alone: %s", c.to.File, c.to.Line, c.to.Locked)
-		}
-		if err != nil {
-			p.skip(c.to, "%v", err)
-			continue
-		}
-		changes = append(changes, c)
-	}
-	return slices.DeleteFunc(slices.Clone(changes), func(c *carry) bool {
-		other := p.bystander(c, carries, changes)
-		if other != nil {
-			p.skip(c.to, "the same edit would move %s in %s from %s, which %s does not ask for", other.Name, other.unit.name, other.Full(), p.from)
-		}
-		return other != nil
-	})
-}
-
-// bystander finds a use that an edit would move too, though it should stay or go elsewhere.
-func (p *promotion) bystander(c *carry, carries, changes []*carry) *use {
-	for _, other := range p.usesIn(p.to) {
-		sameBytes := c.override == nil && other.File == c.to.File && other.Offset() == c.to.Offset()
-		sameImage := c.override != nil && other.unit == c.to.unit && other.image != "" && other.image == c.to.image
-		if other == c.to || !sameBytes && !sameImage {
-			continue
-		}
-		i := slices.IndexFunc(carries, func(theirs *carry) bool { return theirs.to == other })
-		switch {
-		case i < 0 && other.Pin == c.to.Pin && sameBytes:
-			// The environment itself gives both one pin.
-		case i < 0 && other.Full() == c.full():
-		case i < 0 || carries[i].full() != c.full() || sameBytes && !slices.Contains(changes, carries[i]):
-			return other
-		}
-	}
-	return nil
-}
-
 func (p *promotion) updates(changes []*carry) (updates []*Update) {
 	byKey, carried, placed := map[string]*Update{}, map[*Update][]*carry{}, map[string]bool{}
 	tied := sets[*pin.Pin]{}
@@ -314,14 +244,16 @@ func (p *promotion) updates(changes []*carry) (updates []*Update) {
 		}
 		return keys
 	}
-	var asked []string
+	asked := map[string]bool{}
 	for _, u := range updates {
 		if slices.ContainsFunc(carried[u], func(c *carry) bool { return named(c.to.Pin, p.Only) || named(c.from.Pin, p.Only) }) {
-			asked = append(asked, coupling(u)...)
+			for _, key := range coupling(u) {
+				asked[key] = true
+			}
 		}
 	}
 	updates = slices.DeleteFunc(updates, func(u *Update) bool {
-		return !slices.ContainsFunc(coupling(u), func(key string) bool { return slices.Contains(asked, key) })
+		return !slices.ContainsFunc(coupling(u), func(key string) bool { return asked[key] })
 	})
 	group(updates, func(u *Update) (name string, keys []string) {
 		var policies []policy

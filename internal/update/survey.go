@@ -26,6 +26,8 @@ type survey struct {
 	// reach holds the environments in which a pin takes effect, and read the pins that any of them reads.
 	reach map[*pin.Pin][]string
 	read  map[*pin.Pin]bool
+	// readIn holds the environments of the units that read each file or directory, once readers is asked.
+	readIn map[string][]string
 }
 
 // newSurvey reads Renovate's remote presets from the cache alone, unless it may connect.
