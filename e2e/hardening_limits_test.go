@@ -83,6 +83,8 @@ func TestLimitsAreKeptAndNamed(t *testing.T) {
 		"a generator's glob":          {applicationSet("{git: {repoURL: x, files: [{path: '" + strings.Repeat("*x", 3000) + "'}]}}"), "check: 4096 bytes"},
 		"a long list of Applications": {applicationSet("{list: {elements: [" + strings.Repeat("{}, ", 5001) + "]}}"), "check: 5000 Applications"},
 		"matrices that make nothing":  {applicationSet(strings.Repeat("{matrix: {generators: [{list: {elements: ["+strings.Repeat("{}, ", 40)+"]}}, ", 8) + "{list: {elements: []}}" + strings.Repeat("]}}", 8)), "check: 20000 times"},
+		"replacements that multiply": {files{"flux.yaml": fluxApp + "  path: ./app\n  postBuild: {substitute: {v: " + strings.Repeat("x", 1<<16) + "}}\n",
+			"app/a.yaml": configMap + "data: {key: '${v//x/${v}}'}"}, "check: 16 MiB"},
 		"variables without end": {files{"flux.yaml": fluxApp + "  path: ./app\n  postBuild: {substitute: {v: x}}\n",
 			"app/a.yaml": configMap + "data: {key: '" + strings.Repeat("${v}", 100_001) + "'}"}, "check: 100000 variables"},
 		"a deep file of Renovate's": {files{"renovate.json": `{"a":` + bottomless}, nesting},

@@ -102,26 +102,42 @@ func (v *variables) execute(text string) (_ string, missing []string, err error)
 	if err != nil {
 		return "", nil, err
 	}
+	if limit := len(text) + MaxSubstituted; v.longest(parsed.Root, limit) > limit {
+		return "", nil, fmt.Errorf("its variables add more than the limit of %d MiB", MaxSubstituted>>20)
+	}
 	isMissing := map[string]bool{}
 	eachRequired(parsed.Root, func(name string) {
 		if _, known := v.values[name]; !known && !isMissing[name] {
 			isMissing[name], missing = true, append(missing, name)
 		}
 	})
-	size := 0
 	text, err = envsubst.Eval(text, func(name string) (string, bool) {
-		switch size += len(v.values[name]); {
-		case size > MaxSubstituted:
-			return "", true
-		case isMissing[name] && len(v.outside) > 0:
+		if isMissing[name] && len(v.outside) > 0 {
 			return manifest.Placeholder, true
 		}
 		return strings.ReplaceAll(v.values[name], "\n", ""), true
 	})
-	if size > MaxSubstituted {
-		return "", nil, fmt.Errorf("its variables add more than the limit of %d MiB", MaxSubstituted>>20)
-	}
 	return text, missing, err
+}
+
+// longest gives the most bytes that a node can become, or one past the limit.
+func (v *variables) longest(node parse.Node, limit int) (size int) {
+	switch node := node.(type) {
+	case *parse.TextNode:
+		size = len(node.Value)
+	case *parse.ListNode:
+		for _, inner := range node.Nodes {
+			size += v.longest(inner, limit)
+		}
+	case *parse.FuncNode:
+		size = v.longest(&parse.ListNode{Nodes: node.Args}, limit)
+		value := len(v.values[node.Param])
+		if node.Name == "//" { // It may replace every character.
+			size *= value + 1
+		}
+		size += value
+	}
+	return min(size, limit+1)
 }
 
 // eachRequired visits the variables that are mentioned with no default.
