@@ -54,10 +54,10 @@ func (c *contents) read(part []byte) {
 	var bodies [][]byte
 	head := part
 	if IsCRD(part) && !bytes.Contains(part, []byte(": *")) {
-		head = CutBodies(part, func(body []byte) string {
+		head = CutBlocks(part, func(body []byte) string {
 			bodies = append(bodies, body)
 			return strconv.Itoa(len(bodies) - 1)
-		})
+		}, BodyKey)
 	}
 	nodes, _ := yamltext.Documents("", head)
 	for ; len(nodes) > 0; nodes = nodes[1:] {

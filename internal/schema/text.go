@@ -3,9 +3,11 @@ package schema
 import (
 	"bytes"
 	"iter"
+	"slices"
 )
 
-const bodyKey = "openAPIV3Schema:"
+// BodyKey holds a schema in a CRD.
+const BodyKey = "openAPIV3Schema"
 
 // IsCRD reports whether a document in block style is a CustomResourceDefinition, without parsing it.
 func IsCRD(document []byte) bool {
@@ -13,16 +15,16 @@ func IsCRD(document []byte) bool {
 	return bytes.HasPrefix(document, []byte(kind)) || bytes.Contains(document, []byte("\n"+kind))
 }
 
-// CutBodies replaces each schema of a CRD by the scalar that stub gives for it, without parsing: schemas are nearly
-// all of a CRD's text. A body is given with the line of its key. If stub returns "", it stays.
-func CutBodies(document []byte, stub func(body []byte) string) []byte {
+// CutBlocks replaces the outermost blocks under some keys by the scalar that stub gives for each, without parsing:
+// schemas are nearly all of a CRD's text. A block is given with the line of its key. If stub returns "", it stays.
+func CutBlocks(document []byte, stub func(block []byte) string, keys ...string) []byte {
 	var out []byte
 	done := 0
-	for start, end := range bodies(document) {
-		body := document[start:end]
-		if scalar := stub(body); scalar != "" {
-			out = append(out, document[done:start+indentOf(body)]...)
-			out = append(out, bodyKey+" "+scalar+"\n"...)
+	for start, end := range blocks(document, keys) {
+		block := document[start:end]
+		if scalar := stub(block); scalar != "" {
+			out = append(out, document[done:start+bytes.IndexByte(block, ':')]...)
+			out = append(out, ": "+scalar+"\n"...)
 			done = end
 		}
 	}
@@ -32,19 +34,21 @@ func CutBodies(document []byte, stub func(body []byte) string) []byte {
 	return append(out, document[done:]...)
 }
 
-func bodies(document []byte) iter.Seq2[int, int] {
+func blocks(document []byte, keys []string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		start, depth, at := -1, 0, 0
 		for line := range bytes.Lines(document) {
-			indent, words := indentOf(line), bytes.TrimSpace(line)
-			if start >= 0 && indent <= depth && len(words) > 0 && words[0] != '#' {
-				if !yield(start, at) {
-					return
+			if indent := indentOf(line); start < 0 || indent <= depth {
+				words := bytes.TrimSpace(line[indent:])
+				if start >= 0 && len(words) > 0 && words[0] != '#' {
+					if !yield(start, at) {
+						return
+					}
+					start = -1
 				}
-				start = -1
-			}
-			if start < 0 && string(words) == bodyKey {
-				start, depth = at, indent
+				if key, ok := bytes.CutSuffix(words, []byte(":")); ok && start < 0 && slices.Contains(keys, string(key)) {
+					start, depth = at, indent
+				}
 			}
 			at += len(line)
 		}

@@ -126,8 +126,8 @@ func (g *gathering) steps() (steps schema.Steps) {
 	return steps
 }
 
-func (l *level) renamesByPatch() bool {
-	return slices.ContainsFunc(values(l.root, "patches"), func(patch *yaml.Node) bool { return get(patch, "options") != nil })
+func (k *kustomization) renamesByPatch() bool {
+	return slices.ContainsFunc(values(k.root, "patches"), func(patch *yaml.Node) bool { return get(patch, "options") != nil })
 }
 
 // survey describes the build of a level. It also names the user's schema that the level has, or had.

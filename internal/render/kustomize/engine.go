@@ -35,13 +35,21 @@ const job = worker.Job[bundle, []document.Document]("kustomize")
 
 func init() { job.Handle(func(b bundle) ([]document.Document, error) { return b.build() }) }
 
-// MaxBuildTime is generous since kustomize's time grows with the square of a build's objects: 5,000 take a minute.
+// MaxBuildTime is generous since a build that cannot be split takes a minute or two for 5,000 objects.
 const MaxBuildTime = 5 * time.Minute
 
 // MaxTime tells the pool how long to wait.
 func (bundle) MaxTime() time.Duration { return MaxBuildTime }
 
 func (b *bundle) build() ([]document.Document, error) {
+	// A failure is repeated on the whole, for kustomize's own message.
+	if documents, ok := buildParts(b.split(partSize)); ok {
+		return documents, nil
+	}
+	return b.buildWhole()
+}
+
+func (b *bundle) buildWhole() ([]document.Document, error) {
 	if light, ok := b.lifted(); ok {
 		// A failure is repeated on the real files, so that its message is about them.
 		if documents, err := light.run(true); err == nil {

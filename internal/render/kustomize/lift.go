@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"maps"
-	"slices"
-	"strings"
+	"strconv"
 
-	"sigs.k8s.io/kustomize/api/resource"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/sebumi/sebumi/internal/cache"
@@ -21,9 +19,9 @@ import (
 
 const (
 	stubPrefix = "sebumi-lifted-"
-	bodyKey    = "openAPIV3Schema"
-	// bodyLine starts the line of a schema in a printed CRD.
-	bodyLine = "      " + bodyKey + ":"
+	// bodyDepth is how many times the key of a schema is indented in a printed CRD, and bodyLine starts its line.
+	bodyDepth = 3
+	bodyLine  = "      " + schema.BodyKey + ":"
 	// minLifted is the size below which a schema is cheaper to leave.
 	minLifted = 512
 	// maxPrinted bounds what a worker remembers.
@@ -41,7 +39,7 @@ var (
 func (b *bundle) lifted() (*bundle, bool) {
 	var holders []string
 	for name, content := range b.Files {
-		if bytes.Contains(content, []byte(bodyKey)) {
+		if bytes.Contains(content, []byte(schema.BodyKey)) {
 			if !b.Resources[name] {
 				return nil, false
 			}
@@ -64,7 +62,7 @@ func withStubs(content []byte) (out []byte) {
 	done := 0
 	for start, part := range document.Split(content) {
 		if schema.IsCRD(part) {
-			out = append(append(out, content[done:start]...), schema.CutBodies(part, stubFor)...)
+			out = append(append(out, content[done:start]...), schema.CutBlocks(part, stubFor, schema.BodyKey)...)
 			done = start + len(part)
 		}
 	}
@@ -75,41 +73,22 @@ func stubFor(body []byte) string {
 	if len(body) < minLifted {
 		return ""
 	}
-	key := cache.NewHasher().Add(body).Key()
+	return remember(body, bodyDepth, printBody)
+}
+
+// remember prints a block once for each depth, and returns its stub, or "" if it must stay.
+func remember(block []byte, depth int, print func(block []byte, depth int) []byte) string {
+	key := cache.NewHasher(strconv.Itoa(depth)).Add(block).Key()
 	stub := stubPrefix + hex.EncodeToString(key[:16])
 	text, known := printed[stub]
 	if !known {
-		text = printBody(body)
+		text = print(block, depth)
 		printed[stub], printedSize = text, printedSize+len(text)+len(stub)
 	}
 	if text == nil {
 		return ""
 	}
 	return stub
-}
-
-// printBody prints a schema at the depth that it has in a CRD, since that decides where long lines break.
-func printBody(body []byte) []byte {
-	node, err := kyaml.Parse(strings.ReplaceAll(string(body), "\r\n", "\n"))
-	if err != nil || len(node.Content()) != 2 || node.Content()[1].Kind != kyaml.MappingNode {
-		return nil
-	}
-	// Kustomize refuses an empty item, and an anchor may be used outside the schema.
-	if hasNil, _ := node.HasNilEntryInList(); hasNil || hasAnchors(node.YNode()) {
-		return nil
-	}
-	holder := kyaml.MustParse("spec:\n  versions:\n  - schema: x\n")
-	yamltext.Items(holder.YNode(), "spec", "versions")[0].Content[1] = node.YNode()
-	text, err := printResource(&resource.Resource{RNode: *holder})
-	text, ok := bytes.CutPrefix(text, []byte("spec:\n  versions:\n  - schema:\n"))
-	if err != nil || !ok {
-		return nil
-	}
-	return text
-}
-
-func hasAnchors(node *kyaml.Node) bool {
-	return node.Anchor != "" || node.Tag == kyaml.MergeTag || slices.ContainsFunc(node.Content, hasAnchors)
 }
 
 // restore puts the schemas back into a printed object. It reports false if a stub is anywhere but in its place.
@@ -120,7 +99,7 @@ func restore(text []byte, object *kyaml.Node) ([]byte, bool) {
 	}
 	var out []byte
 	for _, version := range yamltext.Items(object, "spec", "versions") {
-		if stub := yamltext.Text(version, "schema", bodyKey); printed[stub] != nil {
+		if stub := yamltext.Text(version, "schema", schema.BodyKey); printed[stub] != nil {
 			before, after, found := bytes.Cut(text, []byte("\n"+bodyLine+" "+stub+"\n"))
 			if !found {
 				return nil, false

@@ -90,11 +90,27 @@ spec:
           title: %[2]s
           properties:
             key: %[3]s
+            volumes:
+              title: %[2]s
+              x: %[3]s
+            pod:
+              description: |
+                containers:
+                  title: %[4]s
+              volumes:
+                title: %[2]s
+              anyOf:
+                - type: object
+                  affinity:
+                    title: %[5]s
       served: true
     - name: v2
       schema:
         openAPIV3Schema:
           title: %[2]s
+          volumes:
+            description: %[2]s
+            title: %[1]s
           description: %[1]s
 ---
 kind: ConfigMap
@@ -113,7 +129,10 @@ func TestLiftingChangesNothing(t *testing.T) {
 	}
 	liftedSome := false
 	rapid.Check(t, func(t *rapid.T) {
-		crd := fmt.Sprintf(liftable, scalarText().Draw(t, "description"), strings.Repeat("word ", 120), rapid.SampledFrom([]string{"x", "[a, null]", "&a b", "1.0"}).Draw(t, "key"))
+		long := strings.Repeat("word ", 120)
+		sized := rapid.SampledFrom([]string{"short", "short", long})
+		crd := fmt.Sprintf(liftable, scalarText().Draw(t, "description"), long, rapid.SampledFrom([]string{"x", "x", "[a, null]", "&a b", "1.0"}).Draw(t, "key"),
+			sized.Draw(t, "in a description"), sized.Draw(t, "in a list"))
 		if rapid.Bool().Draw(t, "crlf") {
 			crd = strings.ReplaceAll(crd, "\n", "\r\n")
 		}
