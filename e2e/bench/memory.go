@@ -10,7 +10,7 @@ import (
 )
 
 // peak samples the resident memory of sebumi and all below it, in MiB. Pages that they share count once for each.
-func (b *bench) peak(dir string, args ...string) (most float64) {
+func (b *bench) peak(dir string, args ...string) (most float64, ended error) {
 	must(os.Stat("/proc/self/statm"))
 	cmd := b.command(dir, *binary, args...)
 	check(cmd.Start())
@@ -18,8 +18,8 @@ func (b *bench) peak(dir string, args ...string) (most float64) {
 	go func() { done <- cmd.Wait() }()
 	for {
 		select {
-		case <-done: // A real repository has apps that fail, so any verdict will do.
-			return most
+		case ended = <-done:
+			return most, ended
 		case <-time.After(10 * time.Millisecond):
 			most = max(most, resident(strconv.Itoa(cmd.Process.Pid)))
 		}

@@ -132,7 +132,8 @@ func (b *bench) memory() {
 	for _, r := range b.repositories() {
 		most := 0.0
 		for _, args := range [][]string{{"render"}, {"list"}, {"check", "--all", "--base", "HEAD"}} {
-			most = max(most, b.peak(r.dir, append(args, "--offline", "--no-cache")...))
+			peak, _ := b.peak(r.dir, append(args, "--offline", "--no-cache")...) // A real repository has apps that fail.
+			most = max(most, peak)
 		}
 		fmt.Printf("%-52s %8.0f MiB\n", "memory of render, list or check --all, "+r.name, most)
 	}
