@@ -36,8 +36,10 @@ configMapGenerator: [{name: shared, literals: [a=b]}]
 patches: [{patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: w0}, spec: {replicas: 2}}'}]
 `
 
-// replacement keeps a build from being split.
-const replacement = "replacements: [{source: {name: shared, fieldPath: data.a}, targets: [{select: {kind: ConfigMap, name: w0}, fieldPaths: [data.version]}]}]\n"
+// whole has a replacement, which keeps a build from being split.
+const whole = `resources: [all.yaml]
+replacements: [{source: {kind: ConfigMap, name: w1, fieldPath: data.version}, targets: [{select: {kind: ConfigMap, name: w0}, fieldPaths: [data.version]}]}]
+`
 
 // estate commits some apps, and then changes every object of each.
 func (b *bench) estate(apps, objects int, kustomization string) string {
@@ -67,7 +69,7 @@ func (b *bench) growth() {
 
 // quadratic takes minutes a run, and so has one round.
 func (b *bench) quadratic() {
-	small, large := b.estate(1, 500, overlay+replacement), b.estate(1, 5000, overlay+replacement)
+	small, large := b.estate(1, 500, whole), b.estate(1, 5000, whole)
 	times := inTurn(1, b.quiet(small, "kustomize", "build", "app0"), b.quiet(large, "kustomize", "build", "app0"))
 	slower("one kustomize build of 5,000 objects against 500", times[1], times[0])
 	b.grow("the same, which a replacement keeps whole", small, large, 1)

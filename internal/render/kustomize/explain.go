@@ -19,6 +19,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fetch"
+	"github.com/sebumi/sebumi/internal/plain"
 	"github.com/sebumi/sebumi/internal/worker"
 	"github.com/sebumi/sebumi/internal/yamltext"
 )
@@ -120,10 +121,7 @@ func short(message string) string {
 	}
 	message = strings.Join(strings.Fields(mounts().ReplaceAllString(message, "")), " ")
 	message = strings.NewReplacer(".[noGrp]", "", ".[noNs]", "", ".[noVer]", "").Replace(message)
-	if len(message) > maxMessage {
-		return strings.ToValidUTF8(message[:maxMessage], "") + "…"
-	}
-	return message
+	return plain.Cut(message, maxMessage)
 }
 
 // invalid places the complaint of kustomize's decoder at the field that it names.

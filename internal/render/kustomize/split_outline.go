@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	sigsyaml "sigs.k8s.io/yaml"
+	"sigs.k8s.io/kustomize/api/konfig"
+	k8syaml "sigs.k8s.io/yaml"
 
 	"github.com/sebumi/sebumi/internal/render/document"
 	"github.com/sebumi/sebumi/internal/schema"
@@ -73,7 +74,7 @@ func (b *bundle) outline() (*outline, bool) {
 	o := &outline{bundle: b, layers: map[string]*layer{}, inFile: map[string][]*piece{}, others: maps.Clone(b.Files), byName: map[string][]*piece{}, named: map[string]bool{}}
 	for _, content := range b.Files {
 		// Kustomize keeps an object's earlier names in these annotations, and believes those that it finds.
-		if bytes.Contains(content, []byte("internal.config.kubernetes.io/")) {
+		if bytes.Count(content, []byte("internal.config.kubernetes.io/")) > bytes.Count(content, []byte(konfig.HelmGeneratedAnnotation)) {
 			return nil, false
 		}
 	}
@@ -131,7 +132,7 @@ func (o *outline) layer(dir string) *layer {
 
 // understands also notes what the kustomization names.
 func (o *outline) understands(l *layer) bool {
-	asJSON, err := sigsyaml.YAMLToJSON(o.Files[l.file])
+	asJSON, err := k8syaml.YAMLToJSON(o.Files[l.file])
 	if err != nil || l.root == nil || json.Unmarshal(asJSON, &l.fields) != nil {
 		return false
 	}
@@ -214,7 +215,12 @@ func addWords(words map[string]bool, node *yaml.Node) {
 // follow gives each piece below a layer its names. above runs from the nearest layer that includes it to the top.
 func (o *outline) follow(l *layer, above []*layer, movesNamespaces bool) {
 	above = append([]*layer{l}, above...)
-	seen := map[identity]bool{}
+	// The namespace step treats objects alike if they agree in these.
+	type origin struct {
+		apiVersion, kind, namespace string
+		fromChart                   bool
+	}
+	seen := map[origin]bool{}
 	for _, e := range l.entries {
 		if e.inner != nil {
 			o.follow(e.inner, above, movesNamespaces)
@@ -231,9 +237,10 @@ func (o *outline) follow(l *layer, above []*layer, movesNamespaces bool) {
 					}
 				}
 			}
-			// The namespace step renames Namespaces, and a reference with a namespace asks whether any object began there.
-			if sort := (identity{apiVersion: p.apiVersion, kind: p.kind, namespace: p.namespace}); movesNamespaces && (!seen[sort] || p.kind == "Namespace") {
-				seen[sort], o.always = true, append(o.always, p)
+			// That step also renames Namespaces, and a reference with a namespace asks whether any object began there.
+			from := origin{p.apiVersion, p.kind, p.namespace, p.words[konfig.HelmGeneratedAnnotation]}
+			if movesNamespaces && (!seen[from] || p.kind == "Namespace") {
+				seen[from], o.always = true, append(o.always, p)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ func tangle(t *rapid.T, file string, count int) string {
 		if rapid.IntRange(0, 15).Draw(t, "may clash") == 15 {
 			own = name("name")
 		}
-		space := rapid.SampledFrom([]string{"", "", "", ", namespace: one", ", namespace: two"}).Draw(t, "namespace")
+		space := rapid.SampledFrom([]string{"", "", "", ", namespace: one", ", namespace: two", ", annotations: {internal.config.kubernetes.io/helm-generated: 'true'}"}).Draw(t, "namespace")
 		objects = append(objects, "metadata: {name: "+own+space+"}\n"+strings.NewReplacer("OTHER", name("other"), "SPACE", rapid.SampledFrom([]string{"one", "two", "default"}).Draw(t, "space")).Replace(rapid.SampledFrom([]string{
 			"apiVersion: v1\nkind: ServiceAccount\n",
 			"apiVersion: v1\nkind: ConfigMap\ndata:\n  text: |\n    line\n",
