@@ -41,8 +41,7 @@ func steps(r *report.Report) []string {
 func TestDemoOnAPIServer(t *testing.T) {
 	testenv.APIServer(t)
 	_, dir := startDemo(t)
-	// With no engine to answer, `auto` takes the bare API server.
-	r := runDemo(t, dir, report.API, "DOCKER_HOST=unix://"+t.TempDir()+"/none.sock", "CONTAINER_HOST=unix://"+t.TempDir()+"/none.sock")
+	r := runDemo(t, dir, report.API, noEngine(t)...)
 	if !slices.ContainsFunc(r.Skipped, func(s report.Skip) bool { return strings.Contains(s.Why, "pods were not run") }) {
 		t.Errorf("it does not say what it could not see: %+v", r.Skipped)
 	}

@@ -42,7 +42,16 @@ func command(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "SEBUMI_CACHE_DIR="+t.TempDir(), "GITHUB_ACTIONS=", "GITHUB_BASE_REF=", "GITHUB_STEP_SUMMARY=", "GITHUB_TOKEN=", "GH_TOKEN=")
+	if !testenv.KindIsOn() {
+		cmd.Env = append(cmd.Env, noEngine(t)...)
+	}
 	return cmd
+}
+
+// noEngine gives the settings under which no container engine answers, so that `--cluster auto` takes the bare API server.
+func noEngine(t *testing.T) []string {
+	socket := "unix://" + t.TempDir() + "/none.sock"
+	return []string{"DOCKER_HOST=" + socket, "CONTAINER_HOST=" + socket}
 }
 
 type outcome struct {

@@ -40,6 +40,7 @@ jobs:
       - run: go mod download
       - run: make test
         env:
+          SEBUMI_TEST_KIND: "on"
           SEBUMI_TEST_REQUIRE: kind
 
   action:

@@ -1,6 +1,6 @@
 // Package testenv gives tests the programs and files that they need, or skips them with the reason.
 //
-// SEBUMI_TEST_REQUIRE lists what must not be skipped: "programs", "kind", or both with a comma.
+// SEBUMI_TEST_REQUIRE lists what must not be skipped: any of "programs", "kind" and "corpus", with commas.
 package testenv
 
 import (
@@ -40,11 +40,14 @@ func APIServer(t testing.TB) {
 	}
 }
 
-// Kind makes sure that a kind cluster can start. SEBUMI_TEST_KIND=off keeps tests from starting one.
+// KindIsOn reports whether tests may start kind clusters. They must be asked for, since the nodes are privileged.
+func KindIsOn() bool { return os.Getenv("SEBUMI_TEST_KIND") == "on" }
+
+// Kind makes sure that a kind cluster may and can start.
 func Kind(t testing.TB) {
 	t.Helper()
-	if os.Getenv("SEBUMI_TEST_KIND") == "off" {
-		Lacks(t, "kind", "kind is switched off by SEBUMI_TEST_KIND")
+	if !KindIsOn() {
+		Lacks(t, "kind", "starts a kind cluster, so it runs only with SEBUMI_TEST_KIND=on")
 	}
 	if exec.Command("docker", "info").Run() != nil {
 		Lacks(t, "kind", "needs a Docker engine")
