@@ -79,6 +79,7 @@ jobs:
     permissions:
       contents: write # the branches
       pull-requests: write
+      statuses: write # the commit status of each branch
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
