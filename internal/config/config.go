@@ -164,9 +164,6 @@ func (p Patterns) Match(name string) bool {
 // Validate refuses patterns that could match nothing.
 func (p Patterns) Validate() error {
 	for _, pattern := range p {
-		if pattern == "" {
-			return errors.New(`an empty entry would stand for the whole repository: remove it, or write "."`)
-		}
 		if !fs.ValidPath(path.Clean(pattern)) || !doublestar.ValidatePattern(pattern) {
 			return errors.New(pattern + " is not a path or a glob inside the repository")
 		}

@@ -34,6 +34,7 @@ func TestHoweverItIsSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"CRLF and a BOM":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"a bare dash":      clean + "  - # name: later\n",
+		"a path left out":  strings.Replace(clean, " [envs]", "\n      - # old\n      - envs", 1),
 		"no final newline": strings.TrimSpace(clean),
 		"empty documents":  "# ours\n---\n---\n" + clean + "mirrors:\n---\n",
 		"anchors and flow": `{version: 1, environments: [&first {name: staging, paths: [envs/staging, "mon dossier/é"], depth: api}, {<<: *first, name: production, paths: [envs], soak: 48h}]}`,
@@ -53,7 +54,6 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"2d", "two", `sebumi.yaml:9: soak: "two" is not a duration`},
 		{"version: 1", "version: 2", `sebumi.yaml:1: version "2" is not known`},
 		{"api\n    soak", "deep\n    soak", "sebumi.yaml:8: depth is \"deep\", and must be one of static, api, kind"},
-		{"[envs]", "\n      - # envs", "sebumi.yaml:8: an empty entry would stand for the whole repository"},
 		{"soak: 2d", "soak:\u00a02d", "line 9 has a no-break space"},
 		{"2d", "200000d", `soak: "200000d" is not a duration`},
 		{"[envs]", "envs", "sebumi.yaml:7: paths must be a list"},

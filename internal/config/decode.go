@@ -83,10 +83,8 @@ func (d *decoder) byKind(node *yaml.Node, into reflect.Value, name string) {
 			into.SetMapIndex(reflect.ValueOf(key.Value).Convert(into.Type().Key()), element)
 		}
 	case kind == reflect.Slice:
-		// A dash whose settings are commented out is no entry.
-		items := slices.DeleteFunc(yamltext.Items(node), func(item *yaml.Node) bool {
-			return item.ShortTag() == "!!null" && into.Type().Elem().Kind() == reflect.Struct
-		})
+		// A dash whose value is commented out is no entry. As an empty path, it would stand for the whole repository.
+		items := slices.DeleteFunc(yamltext.Items(node), func(item *yaml.Node) bool { return item.ShortTag() == "!!null" })
 		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 		for i, item := range items {
 			d.value(item, into.Index(i), "an entry of "+name)
