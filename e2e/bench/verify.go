@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/sebumi/sebumi/internal/demo"
+	"github.com/sebumi/sebumi/internal/testenv"
 )
 
 // byHand is what a team would script. Its arguments are a name, the node image and a directory of manifests.
@@ -28,7 +29,6 @@ func (b *bench) verify() {
 	dir, manifests := b.tempDir(), b.tempDir()
 	d := must(demo.Start(b.ctx, "fixtures", dir))
 	defer func() { check(d.Close()) }()
-	check(d.BuildImages(b.ctx))
 	base := b.run(dir, *binary, "render", "--stock", "envs/staging")
 	b.run(dir, *binary, "bump", "--level", "minor")
 	b.write(manifests, map[string]string{"base.yaml": base, "head.yaml": b.run(dir, *binary, "render", "--stock", "envs/staging")})
@@ -36,6 +36,11 @@ func (b *bench) verify() {
 	ours := func(cluster string) func() {
 		return b.quiet(dir, *binary, "verify", "--cluster", cluster, "--node-image", image, "--kubernetes", version, "--settle", "0s")
 	}
+	if !testenv.KindIsOn() {
+		fmt.Printf("%-52s %8.3f s  kind runs only with SEBUMI_TEST_KIND=on\n", "verify --cluster api", inTurn(min(*runs, 3), ours("api"))[0].median())
+		return
+	}
+	check(d.BuildImages(b.ctx))
 	name := fmt.Sprint("bench-", filepath.Base(manifests))
 	times := inTurn(min(*runs, 3), b.quiet("", "sh", "-c", byHand, "sh", name, image+":v"+version, manifests), ours("kind"), ours("api"))
 	faster("verify --cluster kind, against a script", times[1], times[0])
