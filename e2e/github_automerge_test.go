@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -112,6 +114,10 @@ func TestAutomergeWaitsOutGraphQL(t *testing.T) {
 		if r.URL.Path != "/api/graphql" || len(refusals) == 0 {
 			return false
 		}
+		body, _ := io.ReadAll(r.Body) // The server refuses half a query.
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("enablePullRequestAutoMerge")) {
+			return false
+		}
 		w.Header().Set("X-Ratelimit-Remaining", "0")
 		w.Header().Set("X-Ratelimit-Reset", "1")
 		githubtest.RefuseQuery(w, refusals[0][0], refusals[0][1])
@@ -133,6 +139,22 @@ func TestAutomergeEndsAtAPersonsCommit(t *testing.T) {
 	pull.Automerge, pull.AutomergeBy = "MERGE", "someone"
 	if h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "left a to 1.1.0"); len(h.Writes) > 0 {
 		t.Errorf("a person's own choice was undone: %q", h.Writes)
+	}
+}
+
+func TestAutomergeStaysOffWhenAPersonTurnsItOff(t *testing.T) {
+	t.Parallel()
+	h := hostedRepository(t, pinned(mergeAll, "a"))
+	h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "opened a to 1.1.0 enabled")
+	pull := h.Items[0]
+	pull.Automerge, pull.DisabledBy = "", "someone"
+	r := h.upgrade(report.Pass, "", []string{"a 1.1.0"}, "unchanged a to 1.1.0")
+	if mustSayWhy(t, r.PullRequests[0], "someone turned it off"); len(h.Writes) > 0 {
+		t.Errorf("a person's choice was undone: %q", h.Writes)
+	}
+	h.MergeState = "clean"
+	if h.upgrade(report.Pass, "", []string{"a 1.2.0"}, "updated a to 1.2.0"); pull.Merged {
+		t.Errorf("it was merged at once")
 	}
 }
 

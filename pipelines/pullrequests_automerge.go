@@ -24,6 +24,11 @@ func (p *proposer) automerge(ctx context.Context, at proposal, pick bisect.Pick,
 	if p.r.opts.DryRun || at.pull.Automerge {
 		return "enabled", ""
 	}
+	if vetoed, err := p.client.AutomergeVetoed(ctx, at.pull); err != nil {
+		return "", err.Error()
+	} else if vetoed {
+		return "", "no automerge, since someone turned it off"
+	}
 	method := cmp.Or(p.r.config.GitHub.MergeMethod, "squash")
 	ready, err := p.client.Automerge(ctx, at.pull, commit, method)
 	if err != nil {

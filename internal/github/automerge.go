@@ -54,6 +54,23 @@ func (c *Client) stateBehind(ctx context.Context, pull *Pull, refusal error) (st
 	return "", nil
 }
 
+// AutomergeVetoed reports whether someone else was the last to turn a pull request's automerge off.
+func (c *Client) AutomergeVetoed(ctx context.Context, pull *Pull) (bool, error) {
+	type event struct{ Actor struct{ Login string } }
+	data, err := query[struct {
+		Node struct{ TimelineItems struct{ Nodes []event } }
+	}](ctx, c, `query($id: ID!) { node(id: $id) { ... on PullRequest {
+  timelineItems(last: 1, itemTypes: [AUTO_MERGE_DISABLED_EVENT]) { nodes { ... on AutoMergeDisabledEvent { actor { login } } } }
+} } }`, map[string]string{"id": pull.id})
+	events := data.Node.TimelineItems.Nodes
+	if err != nil || len(events) == 0 {
+		return false, c.failure("ask who turned automerge off", err)
+	}
+	login, err := c.login(ctx)
+	// GraphQL names an app without the suffix that REST gives it.
+	return strings.TrimSuffix(events[0].Actor.Login, "[bot]") != strings.TrimSuffix(login, "[bot]"), err
+}
+
 // Merge merges a pull request now, if its head is still this commit. It returns the base's new commit.
 func (c *Client) Merge(ctx context.Context, pull *Pull, commit, method string) (string, error) {
 	result, _, err := c.api.PullRequests.Merge(ctx, c.owner, c.name, pull.Number, "", &api.PullRequestOptions{SHA: commit, MergeMethod: method})

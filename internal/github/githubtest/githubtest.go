@@ -58,9 +58,9 @@ type Item struct {
 	// Fork is the repository of the head, if that is another.
 	Fork   string
 	Labels []string
-	// Automerge is the method, while it is enabled.
-	Automerge, AutomergeBy string
-	Merged                 bool
+	// Automerge is the method, while it is enabled. DisabledBy last turned it off.
+	Automerge, AutomergeBy, DisabledBy string
+	Merged                             bool
 }
 
 // Comment is one on an item.

@@ -36,6 +36,12 @@ func (s *Server) graphQL(w http.ResponseWriter, _ *http.Request, in input) {
 		answer(w, http.StatusOK, object{"data": object{"viewer": object{"login": s.Login}}})
 	case item == nil:
 		RefuseQuery(w, "NOT_FOUND", "Could not resolve to a node with the global id")
+	case strings.Contains(in.Query, "AUTO_MERGE_DISABLED_EVENT"):
+		events := []object{}
+		if item.DisabledBy != "" {
+			events = append(events, object{"actor": object{"login": strings.TrimSuffix(item.DisabledBy, "[bot]")}})
+		}
+		answer(w, http.StatusOK, object{"data": object{"node": object{"timelineItems": object{"nodes": events}}}})
 	case s.ReadOnly:
 		RefuseQuery(w, "FORBIDDEN", "Resource not accessible by integration")
 	case strings.Contains(in.Query, "enablePullRequestAutoMerge") && s.whyNoAutomerge(item, in) != "":
@@ -43,6 +49,9 @@ func (s *Server) graphQL(w http.ResponseWriter, _ *http.Request, in input) {
 	default:
 		// The mutation that disables it has no method.
 		item.Automerge, item.AutomergeBy, s.Writes = in.Variables["method"], s.Login, append(s.Writes, "mutation")
+		if item.Automerge == "" {
+			item.DisabledBy = s.Login
+		}
 		answer(w, http.StatusOK, object{"data": object{}})
 	}
 }
