@@ -48,6 +48,7 @@ func setUpScript(t *testing.T, env *testscript.Env) {
 	for _, name := range []string{"KUBEBUILDER_ASSETS", "TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"} {
 		env.Setenv(name, os.Getenv(name))
 	}
+	env.Vars = append(env.Vars, noEngine(t)...)
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		env.Setenv("GIT_"+role+"_NAME", "test")
 		env.Setenv("GIT_"+role+"_EMAIL", "test@example.com")

@@ -39,6 +39,18 @@ func TestVerifyDeployersOnAPI(t *testing.T) {
 	fleet.run(t, "--cluster", "api", "--offline")
 }
 
+// What only pods can show is neither blamed on the change nor passed in silence.
+func TestVerifyPodCasesOnAPI(t *testing.T) {
+	testenv.APIServer(t)
+	fleet := newVerifyFleet(t)
+	fleet.addArchives(t, "kind", "ALLOWED", "127.0.0.1:1", "FORBIDDEN", "127.0.0.1:2")
+	promotable := []string{"external-key-renamed", "health-expression", "webhook-denies"}
+	for name := range fleet.wants {
+		fleet.wants[name] = verifyWant{Verdict: report.Pass, Unverified: !slices.Contains(promotable, name), Skips: []string{"pods were not run"}}
+	}
+	fleet.run(t, "--cluster", "api", "--offline")
+}
+
 // Argo CD applies client-side by default, unlike the deployer that the same case assumes among the upgrades.
 func TestVerifyLargeCRDUnderArgo(t *testing.T) {
 	testenv.APIServer(t)
