@@ -42,7 +42,7 @@ func (p *proposer) publish(ctx context.Context, at proposal, pick bisect.Pick, p
 	if err != nil {
 		return err
 	}
-	reads, err := p.r.readsOf(ctx, at.t.base, "")
+	reads, err := at.t.baseReads(ctx)
 	if err != nil {
 		return err
 	}

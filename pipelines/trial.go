@@ -29,6 +29,8 @@ type trial struct {
 	into string
 
 	reached map[bisect.Pick][]string
+	// reads is what baseReads has found.
+	reads []string
 	// rehearsals holds those of every try.
 	rehearsals []report.Rehearsal
 }
@@ -223,7 +225,7 @@ func (t *trial) reaches(ctx context.Context, pick bisect.Pick) ([]string, error)
 
 // unseen holds the units whose files no app or root reads: their review would pass without having looked.
 func (t *trial) unseen(ctx context.Context, picks []bisect.Pick, result *report.Report) ([]bisect.Pick, error) {
-	reads, err := t.r.readsOf(ctx, t.base, "")
+	reads, err := t.baseReads(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -233,6 +235,14 @@ func (t *trial) unseen(ctx context.Context, picks []bisect.Pick, result *report.
 		}
 		return ""
 	}), nil
+}
+
+// baseReads is asked for each pull request, and finding the roots parses all of Terraform's files.
+func (t *trial) baseReads(ctx context.Context) (_ []string, err error) {
+	if t.reads == nil {
+		t.reads, err = t.r.readsOf(ctx, t.base, "")
+	}
+	return t.reads, err
 }
 
 // readsOf lists in order what the apps and roots of an environment read, or with "" those of all.
