@@ -70,9 +70,8 @@ func newDemoUser(t *testing.T) *demoUser {
 	t.Cleanup(wall.Close)
 	testenv.Write(t, dir, map[string]string{"public.pem": publicKey(t), "service-account.json": "{}\n"})
 	kubeconfig := filepath.Join(home, "kubeconfig")
-	env := append(slices.Concat(command(t, dir).Env, server.Env()), "HOME="+home, "XDG_CACHE_HOME=", "XDG_STATE_HOME=", "PASSWORD=open-sesame", "KUBECONFIG="+kubeconfig,
+	env := append(slices.Concat(command(t, dir).Env, server.Env(), noEngine(t)), "HOME="+home, "XDG_CACHE_HOME=", "XDG_STATE_HOME=", "PASSWORD=open-sesame", "KUBECONFIG="+kubeconfig,
 		"PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"),
-		"DOCKER_HOST=unix://"+home+"/none.sock", "CONTAINER_HOST=unix://"+home+"/none.sock",
 		"HTTPS_PROXY="+wall.URL, "https_proxy="+wall.URL, "HTTP_PROXY="+wall.URL, "http_proxy="+wall.URL, "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost")
 	return &demoUser{&hosted{server, t, dir, env}, kubeconfig}
 }

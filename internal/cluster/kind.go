@@ -22,6 +22,7 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/sebumi/sebumi/internal/fault"
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/internal/progress"
 )
 
@@ -188,10 +189,8 @@ func (c *Cluster) AwaitDNS(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return fault.Unavailable("the cluster was not ready after %s: %w", startLimit, waiting)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 200*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sebumi/sebumi/internal/pause"
 )
 
 const (
@@ -109,10 +111,8 @@ func (r *record) stop(ctx context.Context) error {
 		if err != nil || left == 0 {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("%d of its parts are still there after %s", left, removeLimit)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

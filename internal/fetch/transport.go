@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sebumi/sebumi/internal/pause"
 )
 
 const (
@@ -84,16 +86,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer release()
 	for try := 1; ; try++ {
 		response, err := t.send(request)
-		pause, again := retryAfter(response, err, firstPause<<(try-1))
-		if !again || try == MaxTries || pause > MaxRetryAfter {
+		wait, again := retryAfter(response, err, firstPause<<(try-1))
+		if !again || try == MaxTries || wait > MaxRetryAfter {
 			return response, err
 		}
 		if response != nil {
 			_ = response.Body.Close()
 		}
-		select {
-		case <-time.After(pause):
-		case <-request.Context().Done():
+		if !pause.For(request.Context(), wait) {
 			return nil, request.Context().Err()
 		}
 	}
@@ -121,7 +121,7 @@ func (t *transport) send(original *http.Request) (response *http.Response, err e
 	return response, nil
 }
 
-func retryAfter(response *http.Response, err error, usual time.Duration) (pause time.Duration, again bool) {
+func retryAfter(response *http.Response, err error, usual time.Duration) (wait time.Duration, again bool) {
 	if err != nil {
 		return usual, errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 	}

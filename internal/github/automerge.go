@@ -7,6 +7,8 @@ import (
 	"time"
 
 	api "github.com/google/go-github/v93/github"
+
+	"github.com/sebumi/sebumi/internal/pause"
 )
 
 // Automerge has GitHub merge a pull request once its required checks pass, if its head is still this commit.
@@ -27,8 +29,8 @@ func (c *Client) Automerge(ctx context.Context, pull *Pull, commit, method strin
 		case state != "unknown" || try == maxTries:
 			return false, c.failure("enable automerge", err)
 		}
-		if err := sleep(ctx, time.Second<<(try-1)); err != nil {
-			return false, err
+		if !pause.For(ctx, time.Second<<(try-1)) {
+			return false, ctx.Err()
 		}
 	}
 }

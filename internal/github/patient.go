@@ -2,7 +2,6 @@ package github
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/internal/progress"
 )
 
@@ -44,23 +44,14 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		wait = max(wait, time.Second<<(try-1))
 		progress.Say(ctx, "github", "limit", "answered %d: waiting %s", response.StatusCode, wait.Round(time.Second))
-		if err := sleep(ctx, wait); err != nil {
-			return nil, err
+		if !pause.For(ctx, wait) {
+			return nil, ctx.Err()
 		}
 		if request = request.Clone(ctx); request.GetBody != nil {
 			if request.Body, err = request.GetBody(); err != nil {
 				return nil, err
 			}
 		}
-	}
-}
-
-func sleep(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
 	}
 }
 

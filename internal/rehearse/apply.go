@@ -24,6 +24,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/deployer"
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -126,7 +127,7 @@ func (st *step) retrying(ctx context.Context, objects []*object, dryRun bool) (a
 				st.reject(objects[i], err)
 			}
 		}
-		if objects = again; st.stopped() || len(again) > 0 && !sleep(ctx, retryEvery) {
+		if objects = again; st.stopped() || len(again) > 0 && !pause.For(ctx, retryEvery) {
 			break
 		}
 	}
@@ -148,15 +149,6 @@ func (st *step) applyOnce(ctx context.Context, objects []*object, dryRun bool) (
 	}
 	_ = group.Wait()
 	return targets, errs
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // tooEarly reports whether an error is one that a deployer's next attempt may not meet.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/pause"
 )
 
 // The API server stores a CRD or a policy some time before it obeys it, and does not say when. It takes them in order,
@@ -43,7 +44,7 @@ func (st *step) awaitMarker(ctx context.Context, obeyed func(name string) bool, 
 		st.standIn(ctx, o)
 		defer st.remove(ctx, o) //nolint:errcheck // A marker that stays does nothing.
 	}
-	for deadline := time.Now().Add(markerLimit); !obeyed(name) && time.Now().Before(deadline) && sleep(ctx, 50*time.Millisecond); {
+	for deadline := time.Now().Add(markerLimit); !obeyed(name) && time.Now().Before(deadline) && pause.For(ctx, 50*time.Millisecond); {
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/config"
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/internal/progress"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -130,7 +131,7 @@ func (st *step) probe(ctx context.Context, p config.Probe) {
 		if body, err = st.get(ctx, id, p); err == nil {
 			return
 		}
-		if time.Now().After(deadline) || !sleep(ctx, time.Second) {
+		if time.Now().After(deadline) || !pause.For(ctx, time.Second) {
 			break
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/internal/render/helm"
 )
 
@@ -38,7 +39,7 @@ func (st *step) release(ctx context.Context) {
 		switch {
 		case err == nil || len(st.problems) > before:
 			return
-		case isTransient(err) && time.Now().Before(deadline) && sleep(ctx, 2*retryEvery):
+		case isTransient(err) && time.Now().Before(deadline) && pause.For(ctx, 2*retryEvery):
 			st.say(ctx, "waiting to apply the release: %v", err)
 		default:
 			st.rejectRelease(err)

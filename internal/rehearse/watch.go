@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/sebumi/sebumi/internal/manifest"
+	"github.com/sebumi/sebumi/internal/pause"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -130,7 +131,7 @@ func (w *watcher) until(ctx context.Context, limit time.Duration, done func() bo
 		case <-ctx.Done():
 		case <-time.After(min(time.Second, time.Until(deadline))):
 		}
-		if !sleep(ctx, gather) {
+		if !pause.For(ctx, gather) {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -28,11 +29,11 @@ const (
 // IsYAML reports whether a file's name says that it is YAML.
 func IsYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" }
 
-// IsKustomization reports whether a file has one of the names that kustomize looks for.
-func IsKustomization(name string) bool {
-	base := path.Base(name)
-	return base == "kustomization.yaml" || base == "kustomization.yml" || base == "Kustomization"
-}
+// KustomizationNames are those that kustomize looks for.
+var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// IsKustomization reports whether a file has one of them.
+func IsKustomization(name string) bool { return slices.Contains(KustomizationNames, path.Base(name)) }
 
 // LooksTemplated reports whether content may be YAML only once a template engine has filled it in.
 func LooksTemplated(content []byte) bool {

@@ -13,7 +13,7 @@ import (
 	"github.com/sebumi/sebumi/internal/yamltext"
 )
 
-var fileNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+var fileNames = yamltext.KustomizationNames
 
 // File names the kustomization of dir, from the root of the tree.
 func File(t *tree.Tree, dir string) (name string, ok bool) {
