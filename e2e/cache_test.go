@@ -23,7 +23,9 @@ func TestAWarmCacheChangesNoCheck(t *testing.T) {
 		{"chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}", "{apiVersion: v2, name: shop, version: 1.0.0}"},
 		{"chart/values.schema.json", "{}", `{"properties": {"tag": {"const": "1.0.0"}}}`},
 		{"api/all.yaml", workload("api", "example.com/api:1.0.0"), workload("api", "example.com/api:1.1.0")},
-		{"api/kustomization.yaml", "resources: [all.yaml]", "{resources: [all.yaml], commonLabels: {team: a}}"},
+		{"api/kustomization.yaml", "resources: [all.yaml]", "{resources: [all.yaml], commonLabels: {team: a}}",
+			"resources: [all.yaml, more.yaml]"},
+		{"api/more.yaml", workload("more", "example.com/more:1.0.0"), workload("api", "example.com/api:1.0.0")},
 	}
 	content := files{"chart/templates/web.yaml": deployment}
 	for _, file := range texts {
@@ -39,6 +41,10 @@ func TestAWarmCacheChangesNoCheck(t *testing.T) {
 			testenv.Write(t, dir, content)
 		}
 		testenv.Write(t, dir, edit)
+		// What git has a hash for is remembered by that hash.
+		if random.IntN(2) == 0 {
+			testenv.Git(t, dir, "add", ".")
+		}
 		warm := judged(t, dir, "check", "--base", "HEAD", "--offline", "--cache-dir", cache)
 		cold := judged(t, dir, "check", "--base", "HEAD", "--offline", "--no-cache")
 		if seen[cold.Verdict] = true; !reflect.DeepEqual(warm, cold) {

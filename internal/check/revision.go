@@ -13,6 +13,7 @@ import (
 	"github.com/sebumi/sebumi/internal/render/kustomize"
 	"github.com/sebumi/sebumi/internal/schema"
 	"github.com/sebumi/sebumi/internal/syntax/yamltext"
+	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
@@ -54,6 +55,15 @@ func (r *revision) mentioning(ctx context.Context, app *model.App, words ...stri
 	})
 }
 
+// usualWords are those that most runs look for. Which files hold them is remembered between runs.
+var usualWords = func() map[string]tree.Fact {
+	facts := map[string]tree.Fact{}
+	for _, word := range []string{"${", "AppProject", "CustomResourceDefinition", "openshift.io/", "scaleTargetRef"} {
+		facts[word] = tree.Holding(word)
+	}
+	return facts
+}()
+
 // filesWith lists the YAML and JSON files that hold all the words. Put the most selective word first.
 func (r *revision) filesWith(words ...string) []string {
 	if len(words) == 0 {
@@ -61,6 +71,9 @@ func (r *revision) filesWith(words ...string) []string {
 	}
 	last := len(words) - 1
 	return r.files.Value(strings.Join(words, " "), func() []string {
+		if fact, usual := usualWords[words[0]]; usual && last == 0 {
+			return r.Tree.Having(fact)
+		}
 		return slices.DeleteFunc(slices.Clone(r.filesWith(words[:last]...)), func(name string) bool {
 			if !yamltext.IsYAML(name) && !strings.HasSuffix(name, ".json") {
 				return true

@@ -49,17 +49,25 @@ type Written struct {
 	Line int
 }
 
-// Scan shows every YAML and JSON file of a tree to the deployers.
-func Scan(tools *render.Tools, deployers []Deployer) *Repository {
+// Scanner makes the function that shows the YAML and JSON files of a tree to some deployers.
+// Call it only to set a variable of a package.
+func Scanner(deployers []Deployer) func(*render.Tools) *Repository {
+	hinting := tree.NewMark(func(text []byte) bool {
+		return slices.ContainsFunc(deployers, func(d Deployer) bool {
+			h := d.Scan(text)
+			return h.Declares || h.Supports || h.Unrestricted || h.Kustomize != 0 || len(h.Plugins) > 0
+		})
+	})
+	return func(tools *render.Tools) *Repository { return scan(tools, deployers, tools.Tree.Having(hinting)) }
+}
+
+func scan(tools *render.Tools, deployers []Deployer, files []string) *Repository {
 	r := &Repository{
 		Tools: tools, Deployers: deployers, Declarations: map[string][]*model.Object{}, NamedIn: map[string][]string{},
 		Written: map[model.ID][]Written{}, Unrestricted: map[Deployer]bool{}, Plugins: map[string][]string{},
 	}
 	kustomize := 0
-	for _, file := range tools.Tree.Files() {
-		if !yamltext.IsYAML(file) && path.Ext(file) != ".json" {
-			continue
-		}
+	for _, file := range files {
 		text, _ := tools.Tree.ReadFile(file) // The app that reads it reports the error.
 		for _, d := range deployers {
 			hints := d.Scan(text)

@@ -10,7 +10,7 @@ import (
 	"github.com/sebumi/sebumi/internal/model"
 	"github.com/sebumi/sebumi/internal/render"
 	"github.com/sebumi/sebumi/internal/schema"
-	"github.com/sebumi/sebumi/internal/syntax/yamltext"
+	"github.com/sebumi/sebumi/internal/tree"
 )
 
 // apiFiles lists the files that define CRDs, in order, with the APIs of each.
@@ -21,20 +21,20 @@ type apiFiles struct {
 
 var templateLine = regexp.MustCompile(`(?m)^.*\{\{.*$`)
 
+// definedAPIs are those of a file's CRDs. In a chart's templates, what names a CRD's API is nearly always plain text.
+var definedAPIs = tree.NewFact(func(text []byte) string {
+	if !bytes.Contains(text, []byte("CustomResourceDefinition")) {
+		return ""
+	}
+	return strings.Join(schema.APIs(templateLine.ReplaceAll(text, nil)), " ")
+})
+
+var asksForAPIs = tree.Holding(render.AsksForAPIs)
+
 func (d *discovery) findAPIFiles() apiFiles {
-	found := apiFiles{apis: map[string][]string{}}
-	for _, name := range d.Tree.Files() {
-		if !yamltext.IsYAML(name) {
-			continue
-		}
-		text, _ := d.Tree.ReadFile(name) // The app that reads it reports the error.
-		if !bytes.Contains(text, []byte("CustomResourceDefinition")) {
-			continue
-		}
-		// In a chart's templates, what names a CRD's API is nearly always plain text.
-		if apis := schema.APIs(templateLine.ReplaceAll(text, nil)); len(apis) > 0 {
-			found.names, found.apis[name] = append(found.names, name), apis
-		}
+	found := apiFiles{names: d.Tree.Having(definedAPIs), apis: map[string][]string{}}
+	for _, name := range found.names {
+		found.apis[name] = strings.Fields(d.Tree.Fact(definedAPIs, name))
 	}
 	return found
 }
@@ -74,10 +74,8 @@ func (d *discovery) apisOf(ctx context.Context, app *model.App, rendered bool) (
 func (d *discovery) trackAPIs(ctx context.Context) {
 	var asking []string
 	for _, name := range d.Tree.Files() {
-		if strings.Contains(name, "templates/") {
-			if text, _ := d.Tree.ReadFile(name); bytes.Contains(text, []byte(render.AsksForAPIs)) {
-				asking = append(asking, name)
-			}
+		if strings.Contains(name, "templates/") && d.Tree.Fact(asksForAPIs, name) != "" {
+			asking = append(asking, name)
 		}
 	}
 	for _, app := range d.model.Apps {
@@ -87,7 +85,7 @@ func (d *discovery) trackAPIs(ctx context.Context) {
 		}
 		var text []byte
 		for _, name := range templates {
-			content, _ := d.Tree.ReadFile(name) // It has just been read.
+			content, _ := d.Tree.ReadFile(name) // The app that reads it reports the error.
 			text = append(text, content...)
 		}
 		for _, api := range d.apisOf(ctx, app, false) {

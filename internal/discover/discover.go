@@ -24,6 +24,8 @@ import (
 	"github.com/sebumi/sebumi/internal/render"
 )
 
+var scan = deployer.Scanner(registry.All)
+
 type discovery struct {
 	*deployer.Repository
 	model *model.Model
@@ -34,7 +36,7 @@ type discovery struct {
 
 // Apps finds the apps of a tree. It renders only those that declare others.
 func Apps(ctx context.Context, tools *render.Tools, stock, aware render.Builder) (*model.Model, error) {
-	d := &discovery{Repository: deployer.Scan(tools, registry.All)}
+	d := &discovery{Repository: scan(tools)}
 	d.apiFiles = sync.OnceValue(d.findAPIFiles)
 	d.model = &model.Model{Tree: tools.Tree, Snapshots: tools.Snapshots, Stock: d.renderer(stock), Aware: d.renderer(aware)}
 	hierarchies, err := d.hierarchies(ctx)
@@ -58,7 +60,7 @@ func Apps(ctx context.Context, tools *render.Tools, stock, aware render.Builder)
 
 // Unrestricted reports whether a kustomization whose deployer is unknown may load files from anywhere in the tree.
 func Unrestricted(tools *render.Tools) bool {
-	return deployer.Scan(tools, registry.All).AnyUnrestricted()
+	return scan(tools).AnyUnrestricted()
 }
 
 func (d *discovery) target(app *model.App) *render.Target {

@@ -4,13 +4,11 @@ package schema
 import (
 	"bytes"
 	"context"
-	"path"
 	"sync"
 
 	"github.com/sebumi/sebumi/internal/cache"
 	"github.com/sebumi/sebumi/internal/model"
 	"github.com/sebumi/sebumi/internal/render/document"
-	"github.com/sebumi/sebumi/internal/syntax/yamltext"
 	"github.com/sebumi/sebumi/internal/tree"
 )
 
@@ -41,13 +39,13 @@ func NewCatalog(t *tree.Tree, more func(context.Context) []*model.Object) *Catal
 // Tree is the repository that the catalog describes.
 func (c *Catalog) Tree() *tree.Tree { return c.tree }
 
+var mentionsCRD = tree.Holding("CustomResourceDefinition")
+
 func (c *Catalog) scan() map[groupKind][]found {
 	index := map[groupKind][]found{}
-	for _, name := range c.tree.Files() {
-		if yamltext.IsYAML(name) || path.Ext(name) == ".json" {
-			content, _ := c.tree.ReadFile(name) // Whoever needs the file reports it.
-			addCRDs(index, name, content)
-		}
+	for _, name := range c.tree.Having(mentionsCRD) {
+		content, _ := c.tree.ReadFile(name) // Whoever needs the file reports it.
+		addCRDs(index, name, content)
 	}
 	return index
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -49,7 +48,7 @@ func (d *disk) addSparse(ctx context.Context, absent map[string]*file) {
 // addSubmodule adds the files of a submodule as they are on the disk.
 func (d *disk) addSubmodule(ctx context.Context, dir, commit string) {
 	inner := newDisk(filepath.Join(d.root, dir))
-	if _, err := os.Lstat(filepath.Join(inner.root, ".git")); err != nil || inner.askGit(ctx) != nil {
+	if !inner.isTop() || inner.askGit(ctx) != nil {
 		// A copy of a checkout, as in a container, may have the files without their repository.
 		inner = newDisk(inner.root)
 		if err := inner.walk("."); err != nil || len(inner.files) == 0 {

@@ -29,10 +29,11 @@ type disk struct {
 	// copyOf is the commit that the index records, for a submodule whose files have no repository.
 	copyOf   string
 	unlisted sync.Map
+	facts    facts
 }
 
 func newDisk(root string) *disk {
-	return &disk{root: root, files: map[string]*file{}, submodules: map[string]*disk{}}
+	return &disk{root: root, files: map[string]*file{}, submodules: map[string]*disk{}, facts: facts{records: map[string]*record{}}}
 }
 
 // Dir opens a directory, after finishing any write that was cut short there.
@@ -62,15 +63,18 @@ func Dir(ctx context.Context, dir string) (*Tree, error) {
 }
 
 func (d *disk) askGit(ctx context.Context) error {
-	var dirty string
-	var dirtyErr error
+	var dirty, filtered string
+	var dirtyErr, filteredErr error
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		dirty, dirtyErr = git.Run(ctx, d.root, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
 	})
 	index, err := git.Run(ctx, d.root, "ls-files", "-z", "-v", "--stage")
+	if strings.Contains(index, ".gitattributes\x00") || !d.isTop() {
+		filtered, filteredErr = git.Run(ctx, d.root, "ls-files", "-z", "--", ":(exclude,attr:!filter)")
+	}
 	wg.Wait()
-	if err = errors.Join(err, dirtyErr); err != nil {
+	if err = errors.Join(err, dirtyErr, filteredErr); err != nil {
 		return err
 	}
 	var unknown []string
@@ -89,6 +93,11 @@ func (d *disk) askGit(ctx context.Context) error {
 			d.files[name] = d.open(name, gitMode(fields[1]), fields[2])
 		}
 	}
+	for name := range strings.SplitSeq(filtered, "\x00") {
+		if f := d.files[name]; f != nil {
+			f.filtered = true
+		}
+	}
 	for _, name := range append(unknown, strings.Split(dirty, "\x00")...) {
 		if name == "" || submodules[name] != "" {
 			continue
@@ -103,6 +112,12 @@ func (d *disk) askGit(ctx context.Context) error {
 		d.addSubmodule(ctx, dir, commit)
 	}
 	return nil
+}
+
+// isTop reports whether the directory is the top of its checkout.
+func (d *disk) isTop() bool {
+	_, err := os.Lstat(filepath.Join(d.root, ".git"))
+	return err == nil
 }
 
 func gitMode(mode string) fs.FileMode {

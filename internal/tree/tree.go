@@ -36,6 +36,8 @@ type file struct {
 	read func() ([]byte, error)
 	// sparse is set when git has the file, and the disk does not.
 	sparse bool
+	// filtered is set when a program such as git-crypt turns the blob into what is on the disk.
+	filtered bool
 }
 
 func inMemory(mode fs.FileMode, content []byte) *file {

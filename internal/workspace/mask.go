@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"path"
 	"reflect"
 	"regexp"
@@ -90,6 +89,8 @@ func (w *Workspace) mask(v reflect.Value) {
 	}
 }
 
+var generatesSecrets = tree.Holding("secretGenerator")
+
 // addGeneratorSecrets remembers the lines and literals of secretGenerators, which kustomize quotes when it refuses one.
 func (w *Workspace) addGeneratorSecrets() {
 	trees := map[*tree.Tree]bool{w.Working: true}
@@ -98,7 +99,7 @@ func (w *Workspace) addGeneratorSecrets() {
 	}
 	for t := range trees {
 		for _, name := range t.Files() {
-			if yamltext.IsKustomization(name) {
+			if yamltext.IsKustomization(name) && t.Fact(generatesSecrets, name) != "" {
 				w.Secrets.Add(generatorLines(t, name)...)
 			}
 		}
@@ -107,9 +108,6 @@ func (w *Workspace) addGeneratorSecrets() {
 
 func generatorLines(t *tree.Tree, file string) (lines []string) {
 	text, _ := t.ReadFile(file) // What cannot be read cannot have been quoted.
-	if !bytes.Contains(text, []byte("secretGenerator")) {
-		return nil
-	}
 	documents, _ := yamltext.Documents(file, text)
 	for _, document := range documents {
 		for _, generator := range yamltext.Items(document, "secretGenerator") {

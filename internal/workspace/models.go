@@ -53,7 +53,6 @@ func (w *Workspace) view(t *tree.Tree) *view {
 		Tree: t, Index: kustomize.Scan(t), Config: w.Config, Fetch: w.Fetch, Pool: w.Pool, Secrets: w.Secrets, Remotes: w.remotes,
 		Snapshots: w.Snapshots,
 	}}
-	v.tools.Index.Outlines = w.outlines
 	v.catalog = schema.NewCatalog(t, func(ctx context.Context) []*model.Object { return w.installedCRDs(ctx, t) })
 	v.unrestricted = sync.OnceValue(func() bool { return discover.Unrestricted(v.tools) })
 	v.roots = sync.OnceValue(func() []*terraform.Root { return terraform.Roots(t, w.Config) })

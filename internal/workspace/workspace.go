@@ -54,8 +54,7 @@ type Workspace struct {
 	Pool      *worker.Pool
 	Builder   *kustomize.Builder
 
-	remotes  func() []string
-	outlines *kustomize.Outlines
+	remotes func() []string
 	// views maps each *tree.Tree to its *view.
 	views sync.Map
 	// unreadCRDs maps each entry of render.crds that could not be read to its error.
@@ -110,19 +109,26 @@ func Open(ctx context.Context, opts Options) (_ *Workspace, err error) {
 	if !opts.NoCache {
 		w.Pool.Replies = cache.Open(filepath.Join(opts.CacheDir, "builds"), cache.ProgramID(), maxBuilds)
 		w.Passed = cache.Open(filepath.Join(opts.CacheDir, "rehearsals"), cache.ProgramID(), maxPassed)
-		w.outlines = kustomize.OpenOutlines(w.Pool.Replies, w.Working.Root())
+		learnt, _ := w.Pool.Replies.Read(w.factsKey())
+		w.Working.Recall(learnt)
 	}
 	w.Builder = kustomize.New(kustomize.Options{Fetch: w.Fetch, Pool: w.Pool})
 	w.remotes = sync.OnceValue(func() []string { return w.readRemotes(ctx) })
 	return w, nil
 }
 
-// Close ends the workers.
+// Close ends the workers, and stores what the run has learnt of the files.
 func (w *Workspace) Close() {
 	w.Clusters.Close()
 	w.Pool.Close()
-	w.outlines.Save()
+	if w.Pool.Replies != nil {
+		if learnt := w.Working.Learnt(); learnt != nil {
+			w.Pool.Replies.Write(w.factsKey(), learnt)
+		}
+	}
 }
+
+func (w *Workspace) factsKey() cache.Key { return cache.NewHasher("facts", w.Working.Root()).Key() }
 
 // Cache is the directory that programs may keep downloads in, or "" if the run has no cache.
 func (w *Workspace) Cache() string {

@@ -33,9 +33,6 @@ type Inputs struct {
 
 // Index tells what the kustomizations of a tree read, without building them. It is safe for concurrent use.
 type Index struct {
-	// Outlines spares it the parsing of files that earlier runs have seen. Set it before the first use.
-	Outlines *Outlines
-
 	tree   *tree.Tree
 	dirs   cache.Memo[string, *direct]
 	inputs cache.Memo[string, Inputs]
@@ -99,11 +96,8 @@ type direct struct {
 func (x *Index) direct(dir string) *direct {
 	return x.dirs.Value(dir, func() *direct {
 		d := &direct{tree: x.tree, dir: dir}
-		for _, name := range fileNames {
-			file := path.Join(dir, name)
-			if content, ok := d.read(file); ok {
-				x.Outlines.scan(d, file, content)
-			}
+		for _, file := range d.lookForKustomizations(dir) {
+			d.scan(file)
 		}
 		return d
 	})
@@ -119,11 +113,24 @@ func (d *direct) look(name string) (real string, ok bool) {
 
 func (d *direct) lookIn(dir string) (real string, ok bool) {
 	if real, ok = d.look(dir); ok && !d.tree.IsFile(real) {
-		for _, name := range fileNames {
-			d.look(path.Join(real, name))
-		}
+		d.lookForKustomizations(real)
 	}
 	return real, ok
+}
+
+// lookForKustomizations gives the real names that dir's kustomization may have.
+// If git lists one, the disk is not asked for ignored files under the other names.
+func (d *direct) lookForKustomizations(dir string) (files []string) {
+	entries, _ := d.tree.ReadDir(dir) // One that git ignores has none.
+	listed := func(name string) bool { _, found := slices.BinarySearch(entries, name); return found }
+	for _, name := range fileNames {
+		if !listed(name) && slices.ContainsFunc(fileNames, listed) {
+			d.reads = append(d.reads, path.Join(dir, name))
+		} else if real, ok := d.look(path.Join(dir, name)); ok {
+			files = append(files, real)
+		}
+	}
+	return files
 }
 
 func (d *direct) read(name string) ([]byte, bool) {

@@ -61,20 +61,21 @@ type kustomization struct {
 	refs []ref
 }
 
-// parsed is keyed by name and content, since most kustomizations are the same in every tree of a run.
-var parsed cache.Memo[[2]string, *kustomization]
+// parsed is keyed by content, since most kustomizations are the same in every tree of a run.
+var parsed cache.Memo[string, kustomization]
 
 func parse(file string, content []byte) *kustomization {
-	return parsed.Value([2]string{file, string(content)}, func() *kustomization {
+	k, err := parsed.Get(string(content), func() (k kustomization, err error) {
 		documents, err := yamltext.Documents(file, content)
-		k := &kustomization{file: file, err: err}
 		if err != nil {
 			k.refs = guessRefs(content)
 		} else if len(documents) > 0 {
 			k.root, k.refs = documents[0], kustomizationRefs(documents[0])
 		}
-		return k
+		return k, err
 	})
+	k.file, k.err = file, err
+	return &k
 }
 
 // guessRefs takes each list item of a file that does not parse as a possible resource.

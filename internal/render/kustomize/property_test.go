@@ -140,14 +140,6 @@ func TestCacheAndInputsFollowEdits(t *testing.T) {
 			if got := result(cached, edited); got != want {
 				r.Fatalf("the cache gives\n%s\nand not\n%s", got, want)
 			}
-			for range 2 {
-				index := Scan(edited)
-				index.Outlines = OpenOutlines(withCache.options.Pool.Replies, "repository")
-				if got, want := index.Inputs("app"), Scan(edited).Inputs("app"); !reflect.DeepEqual(got, want) {
-					r.Fatalf("the outlines give %v, and not %v", got, want)
-				}
-				index.Outlines.Save()
-			}
 			// A build that fails on both sides may do so in other words, as when a directory loses its last file.
 			before := result(uncached, repository)
 			renders := strings.HasPrefix(want, "<nil>") || strings.HasPrefix(before, "<nil>")

@@ -20,16 +20,14 @@ var (
 	objectKind = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^kind:`) })
 )
 
+var isTemplate = tree.NewMark(func(text []byte) bool { return bytes.Contains(text, []byte("#@")) && directive().Match(text) })
+
 // Dirs lists the directories that are ytt apps, in order. ytt reads a directory with all below it, so an app is the
 // topmost directory that holds a template. One that holds only values or overlays is part of an app, or no app.
 func Dirs(t *tree.Tree) []string {
 	marked := map[string]bool{}
-	for _, name := range t.Files() {
-		if !yamltext.IsYAML(name) || marked[path.Dir(name)] || strings.Contains(name, "_ytt_lib/") {
-			continue
-		}
-		content, _ := t.ReadFile(name) // Whoever needs the file reports it.
-		if bytes.Contains(content, []byte("#@")) && directive().Match(content) {
+	for _, name := range t.Having(isTemplate) {
+		if yamltext.IsYAML(name) && !strings.Contains(name, "_ytt_lib/") {
 			marked[path.Dir(name)] = true
 		}
 	}
