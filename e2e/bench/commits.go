@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func (b *bench) commits() {
 		repository, commit := fields[0], fields[1]
 		dir := filepath.Join(b.dir, "clones", repository)
 		if _, err := os.Stat(dir); err != nil {
-			b.run("", "git", "clone", "-q", "--shared", "--no-checkout", filepath.Join(*clones, path.Base(repository)), dir)
+			b.run("", "git", "clone", "-q", "--shared", "--no-checkout", filepath.Join(*clones, repository), dir)
 			b.run(dir, "git", "remote", "set-url", "origin", "https://github.com/"+repository)
 			alone = append(alone, inTurn(1, start, remove)[0]...)
 		}

@@ -1,5 +1,5 @@
 // Replay measures sebumi on commits of public repositories whose outcome is known. docs/replay.md has the method.
-// The labels in commits.tsv are model-labelled.
+// The labels in commits.tsv and set-aside.tsv are model-labelled.
 package main
 
 import (
@@ -14,20 +14,22 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
 //go:embed commits.tsv
-var labels string
+var forWork string
+
+//go:embed set-aside.tsv
+var notForWork string
 
 var (
 	binary   = flag.String("sebumi", "bin/sebumi", "the program to measure")
-	clones   = flag.String("clones", "", "the directory that holds a clone of each repository, under its name without the owner")
-	setAside = flag.Bool("set-aside", false, "take the third of the commits that is not for working on, in place of the rest")
-	only     = flag.String("only", "", "take the lines of commits.tsv that match this regular expression")
+	clones   = flag.String("clones", "", "the directory that holds a clone of each repository, as OWNER/NAME")
+	setAside = flag.Bool("set-aside", false, "take the commits of set-aside.tsv, which are not for working on")
+	only     = flag.String("only", "", "take the labelled lines that match this regular expression")
 	settings = flag.String("settings", "", "a sebumi.yaml to use, such as one with mirrors on loopback; without it, runs are offline")
 	schemas  = flag.String("baseline", "", "measure kubeconform in place of sebumi, with these schema locations, between spaces")
 )
@@ -59,11 +61,14 @@ func (s *share) add(counts, has bool) {
 func main() {
 	flag.Parse()
 	var caught, alarms, undecided, silent, network, runtime share
+	labels := forWork
+	if *setAside {
+		labels = notForWork
+	}
 	for _, line := range strings.Split(strings.TrimSpace(labels), "\n")[1:] {
 		f := append(strings.Split(line, "\t"), "", "", "")
 		c := commit{f[0], f[1], f[2], f[3], f[4], f[5]}
-		number, _ := strconv.ParseUint(c.id[:8], 16, 64)
-		if (number%3 == 0) != *setAside || !regexp.MustCompile(*only).MatchString(line) {
+		if !regexp.MustCompile(*only).MatchString(line) {
 			continue
 		}
 		o := judge(c)
@@ -96,7 +101,7 @@ func judge(c commit) outcome {
 	dir, err := os.MkdirTemp("", "sebumi-replay-")
 	must(err)
 	defer os.RemoveAll(dir)
-	git(".", "clone", "-q", "--shared", "--no-checkout", filepath.Join(*clones, path.Base(c.repository)), dir)
+	git(".", "clone", "-q", "--shared", "--no-checkout", filepath.Join(*clones, c.repository), dir)
 	git(dir, "remote", "set-url", "origin", "https://github.com/"+c.repository)
 	if *schemas != "" {
 		return baseline(dir, c)
