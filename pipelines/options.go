@@ -68,6 +68,7 @@ type Options struct {
 	// Fix makes Upgrade, Promote and Review write the repairs with which the whole review passes.
 	Fix bool
 
+	List    ListOptions
 	Bump    BumpOptions
 	Render  RenderOptions
 	Plan    PlanOptions

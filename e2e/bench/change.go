@@ -51,10 +51,10 @@ func (b *bench) pins() {
 			cmd.Stderr = os.Stderr
 			check(cmd.Run())
 		}
-		list := b.quiet(r.dir, *binary, "list", "--offline")
+		list := b.quiet(r.dir, *binary, "list", "--pins", "--offline")
 		list()
-		times := inTurn(min(*runs, 3), renovate, b.quiet(r.dir, *binary, "list", "--offline", "--no-cache"), list)
-		cold = append(cold, faster("list --no-cache against Renovate, "+r.name, times[1], times[0]))
+		times := inTurn(min(*runs, 3), renovate, b.quiet(r.dir, *binary, "list", "--pins", "--offline", "--no-cache"), list)
+		cold = append(cold, faster("list --pins --no-cache against Renovate, "+r.name, times[1], times[0]))
 		warm = append(warm, faster("  with a warm cache", times[2], times[0]))
 	}
 	fmt.Printf("geometric means: cold %.2fx faster, warm %.2fx faster (target 20x)\n", cold.geometricMean(), warm.geometricMean())

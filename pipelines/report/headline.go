@@ -25,8 +25,11 @@ func (r *Report) Headline() string {
 	kept, held := len(r.updatesHeld(false)), len(r.updatesHeld(true))
 	switch r.Command {
 	case "list":
-		parts = append(parts, prose.Count(len(r.Apps), "app"), prose.Count(len(r.Roots), "Terraform root"),
-			prose.Count(len(r.Pins), "pin"))
+		// With only pins, the others may not have been asked for.
+		if len(r.Apps)+len(r.Roots) > 0 || len(r.Pins) == 0 {
+			parts = append(parts, prose.Count(len(r.Apps), "app"), prose.Count(len(r.Roots), "Terraform root"))
+		}
+		parts = append(parts, prose.Count(len(r.Pins), "pin"))
 	case "diff", "check", "verify", "review":
 		parts = append(parts, prose.Count(len(r.Apps), "app")+" affected")
 	}

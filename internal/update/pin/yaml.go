@@ -42,12 +42,18 @@ func lineStarts(content []byte, start, end int) []int {
 	if bytes.HasPrefix(content[start:], bom) {
 		lines[0] += len(bom)
 	}
-	for i, r := range string(content[start:end]) {
-		next := start + i + utf8.RuneLen(r)
-		if r == '\n' || r == '\r' && (next == end || content[next] != '\n') || r == 0x85 || r == 0x2028 || r == 0x2029 {
-			lines = append(lines, next)
+	for _, lineBreak := range []string{"\n", "\r", "\u0085", "\u2028", "\u2029"} {
+		for at := start; ; {
+			i := bytes.Index(content[at:end], []byte(lineBreak))
+			if i < 0 {
+				break
+			}
+			if at += i + len(lineBreak); lineBreak != "\r" || at == end || content[at] != '\n' {
+				lines = append(lines, at)
+			}
 		}
 	}
+	slices.Sort(lines)
 	return lines
 }
 
@@ -70,7 +76,7 @@ func withoutCRDs(content []byte) (rest []byte) {
 	return append(rest, content[done:]...)
 }
 
-// mayHoldPins spares us from parsing most CRDs and RBAC rules.
+// mayHoldPins spares us from parsing most RBAC rules and settings.
 func mayHoldPins(content []byte) bool {
 	return slices.ContainsFunc([]string{"mage", "repository", "containers", "toolkit.fluxcd.io", "argoproj.io", "pipecd.dev",
 		"Helm", "dependencies", "op:", `"op"`, "Kustomization", "Component"},
@@ -80,10 +86,11 @@ func mayHoldPins(content []byte) bool {
 func (f *file) searchYAML(values bool) {
 	base := path.Base(f.name)
 	isKustomization := yamltext.IsKustomization(base)
-	if !isKustomization && !isHelmfile(f.name) && !mayHoldPins(f.content) {
+	text := withoutCRDs(f.content)
+	if !isKustomization && !isHelmfile(f.name) && !mayHoldPins(text) {
 		return
 	}
-	nodes, err := yamltext.Documents(f.name, withoutCRDs(f.content))
+	nodes, err := yamltext.Documents(f.name, text)
 	if err != nil && yamltext.LooksTemplated(f.content) {
 		f.searchTemplate()
 		return
