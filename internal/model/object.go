@@ -2,6 +2,7 @@
 package model
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"strings"
 	"sync"
@@ -52,6 +53,11 @@ func NewObject(apiVersion, kind, namespace, name string, text []byte) *Object {
 					Group string
 					Names struct{ Kind string }
 				}
+			}
+			// Both fields come before the versions, in the order in which kustomize prints.
+			if head, _, _ := bytes.Cut(text, []byte("\n  versions:\n")); yamlv2.Unmarshal(head, &crd) == nil &&
+				crd.Spec.Group != "" && crd.Spec.Names.Kind != "" {
+				return schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
 			}
 			_ = yamlv2.Unmarshal(text, &crd) // A field of the wrong type stays empty.
 			return schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}

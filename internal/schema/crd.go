@@ -50,6 +50,9 @@ func read(content []byte) contents {
 	})
 }
 
+// Headers gives a file's objects without the schemas of its CRDs. Callers must not change them.
+func Headers(content []byte) []*yaml.Node { return read(content).objects }
+
 func (c *contents) read(part []byte) {
 	var bodies [][]byte
 	head := part

@@ -24,6 +24,8 @@ type Options struct {
 type Builder struct {
 	options Options
 	built   cache.Memo[cache.Key, []*model.Object]
+	// crds holds one copy of each, since many builds have the same ones, and they are large.
+	crds cache.Memo[cache.Key, *model.Object]
 }
 
 // New makes the builder of one run.
@@ -67,7 +69,13 @@ func (b *Builder) run(ctx context.Context, in *bundle) ([]*model.Object, error) 
 	key := in.key()
 	objects, err := b.built.Get(key, func() ([]*model.Object, error) {
 		documents, err := job.Remembered(ctx, b.options.Pool, key, *in)
-		return document.Objects(documents), err
+		objects := document.Objects(documents)
+		for i, o := range objects {
+			if o.IsCRD() {
+				objects[i] = b.crds.Value(cache.NewHasher().Add(o.YAML()).Key(), func() *model.Object { return o })
+			}
+		}
+		return objects, err
 	})
 	return append([]*model.Object(nil), objects...), err
 }

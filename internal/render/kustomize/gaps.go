@@ -14,6 +14,7 @@ import (
 
 	"github.com/sebumi/sebumi/internal/fault/reason"
 	"github.com/sebumi/sebumi/internal/model"
+	"github.com/sebumi/sebumi/internal/schema"
 	"github.com/sebumi/sebumi/internal/syntax/yamltext"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
@@ -96,7 +97,7 @@ func (g *bundler) visibleObjects() map[model.ID]bool {
 	}
 	for _, in := range g.inputs {
 		if in.role == asResource {
-			for _, document := range pluginConfigs(in.content) {
+			for _, document := range schema.Headers(in.content) {
 				add(text(document, "kind"), yamltext.Text(document, "metadata", "name"))
 			}
 		}
