@@ -56,6 +56,7 @@ require (
 	github.com/google/go-jsonnet v0.22.0
 	github.com/mailgun/raymond/v2 v2.0.48
 	github.com/robfig/cron/v3 v3.0.1
+	mvdan.cc/sh/v3 v3.14.1
 )
 
 require (

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
 
 	"github.com/sebumi/sebumi/internal/model"
 	"github.com/sebumi/sebumi/internal/prose"
@@ -50,6 +51,15 @@ func misspeltBuiltIn(group, kind string) string {
 	return ""
 }
 
+// neverCustom are the core kinds that no operator is known to copy field for field.
+var neverCustom = []string{"Namespace", "ConfigMap", "Secret", "ServiceAccount", "PersistentVolume", "PersistentVolumeClaim"}
+
+// isCoreButForItsGroup reports whether an object has the kind and the fields of a core one.
+func isCoreButForItsGroup(o *model.Object) bool {
+	typed, err := scheme().New(gvk{Version: "v1", Kind: o.Kind})
+	return err == nil && slices.Contains(neverCustom, o.Kind) && yaml.UnmarshalStrict(o.YAML(), typed) == nil
+}
+
 var usualVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 
 // misspeltType reports a new type that is a slip for one which the cluster is known to have.
@@ -61,6 +71,11 @@ func (v *validator) misspeltType(ctx context.Context) bool {
 	known := c.knownTypes(ctx, v.app, o)
 	if _, isKnown := known[o.GVK()]; isKnown {
 		return false
+	}
+	if isCoreButForItsGroup(o) {
+		f := errorAt("invalid-object", o, "apiVersion", "no CRD is known for %s, and it has the fields of v1 %s", typeName(o), o.Kind)
+		v.found = append(v.found, f.withFix("correct the apiVersion"))
+		return true
 	}
 	for _, other := range slices.SortedFunc(maps.Keys(known), func(a, b gvk) int { return strings.Compare(a.String(), b.String()) }) {
 		sameGroup, sameKind := other.Group == o.Group, other.Kind == o.Kind
@@ -94,7 +109,8 @@ func (c *checker) knownTypes(ctx context.Context, app *model.App, o *model.Objec
 				known[old.GVK()] = false
 			}
 		}
-		for _, other := range slices.Concat(c.head.mentioning(ctx, app, "CustomResourceDefinition"), c.head.downloading(ctx, app)) {
+		downloaded := c.head.Rendered(ctx, c.head.downloading(app)...)
+		for _, other := range slices.Concat(c.head.mentioning(ctx, app, "CustomResourceDefinition"), downloaded) {
 			for kind, crd := range c.head.crdsOf(other) {
 				if kind.Group == o.Group || kind.Kind == o.Kind {
 					for _, version := range versionsOf(crd, "served") {

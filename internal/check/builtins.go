@@ -3,8 +3,6 @@ package check
 import (
 	"context"
 	"reflect"
-	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -51,63 +49,6 @@ func invalidBuiltins(ctx context.Context, r *revision, app *model.App) (found []
 	return found
 }
 
-// enforced lists names that the server requires wherever the Go type does not let them be left out.
-// Other such fields have a default, or may be empty after all.
-var enforced = []string{
-	"name", "key", "path", "mountPath", "containers", "selector", "template", "jobTemplate", "schedule", "port", "containerPort",
-	"claimName", "kind", "roleRef", "verbs", "topologyKey", "operator", "maxReplicas", "scaleTargetRef", "provisioner", "clientConfig",
-}
-
-// choices lists the values of the Go types that stand for a closed set.
-var choices = map[string]string{
-	"PullPolicy": "Always IfNotPresent Never", "Protocol": "TCP UDP SCTP", "URIScheme": "HTTP HTTPS",
-	"DNSPolicy": "ClusterFirst ClusterFirstWithHostNet Default None", "TaintEffect": "NoSchedule PreferNoSchedule NoExecute",
-	"TolerationOperator": "Equal Exists Gt Lt", "NodeSelectorOperator": "In NotIn Exists DoesNotExist Gt Lt",
-	"LabelSelectorOperator": "In NotIn Exists DoesNotExist", "UnsatisfiableConstraintAction": "DoNotSchedule ScheduleAnyway",
-	"SeccompProfileType": "RuntimeDefault Localhost Unconfined", "PodFSGroupChangePolicy": "Always OnRootMismatch",
-	"HostPathType":           "Directory DirectoryOrCreate File FileOrCreate Socket CharDevice BlockDevice",
-	"DeploymentStrategyType": "RollingUpdate Recreate", "DaemonSetUpdateStrategyType": "RollingUpdate OnDelete",
-	"PodManagementPolicyType": "OrderedReady Parallel", "ConcurrencyPolicy": "Allow Forbid Replace",
-	"ServiceType": "ClusterIP NodePort LoadBalancer ExternalName", "ServiceExternalTrafficPolicy": "Cluster Local",
-	"PersistentVolumeAccessMode":    "ReadWriteOnce ReadOnlyMany ReadWriteMany ReadWriteOncePod",
-	"PersistentVolumeReclaimPolicy": "Retain Delete Recycle", "VolumeBindingMode": "Immediate WaitForFirstConsumer",
-	"PathType": "Exact Prefix ImplementationSpecific", "PolicyType": "Ingress Egress",
-}
-
-// required reports the enforced fields that a value lacks, and the values that are not among their choices.
-func (v *validator) required(at string, goType reflect.Type, value any) {
-	switch goType.Kind() {
-	case reflect.String:
-		allowed := strings.Fields(choices[goType.Name()])
-		if text, _ := value.(string); text != "" && len(allowed) > 0 && !slices.Contains(allowed, text) {
-			v.invalid(field.NotSupported(field.NewPath(at), text, allowed))
-		}
-	case reflect.Pointer:
-		v.required(at, goType.Elem(), value)
-	case reflect.Slice:
-		for i, item := range model.As[[]any](value) {
-			v.required(model.Item(at, i, item), goType.Elem(), item)
-		}
-	case reflect.Struct:
-		fields, isMap := value.(map[string]any)
-		if !isMap || v.object.IsCRD() {
-			return
-		}
-		for member := range goType.Fields() {
-			switch name, options, _ := strings.Cut(member.Tag.Get("json"), ","); {
-			case member.Anonymous && name == "":
-				v.required(at, member.Type, value)
-			case name == "status" || name == "metadata":
-			case fields[name] != nil:
-				v.required(model.Key(at, name), member.Type, fields[name])
-			case options == "" && slices.Contains(enforced, name):
-				v.invalid(&field.Error{Type: field.ErrorTypeRequired, Field: model.Key(at, name)})
-			}
-		}
-	default:
-	}
-}
-
 // longestCronJobName leaves room for the suffix of its Jobs.
 const longestCronJobName = 52
 
@@ -126,6 +67,9 @@ func (v *validator) builtIn(ctx context.Context, typed runtime.Object) {
 		v.workload(o.Spec.Selector, &o.Spec.Template, nil)
 	case *appsv1.StatefulSet:
 		v.workload(o.Spec.Selector, &o.Spec.Template, o.Spec.VolumeClaimTemplates)
+		for i, claim := range o.Spec.VolumeClaimTemplates {
+			v.claim(spec.Child("volumeClaimTemplates").Index(i).Child("spec"), &claim.Spec)
+		}
 	case *batchv1.Job:
 		v.job(spec.Child("template"), &o.Spec.Template)
 	case *batchv1.CronJob:
@@ -140,8 +84,19 @@ func (v *validator) builtIn(ctx context.Context, typed runtime.Object) {
 		v.service(&o.Spec)
 	case *corev1.Namespace:
 		name = validation.NameIsDNSLabel
-	case *corev1.ConfigMap, *corev1.Secret:
+	case *corev1.ConfigMap:
 		v.data()
+	case *corev1.Secret:
+		v.data()
+		v.secret(o)
+	case *corev1.PersistentVolume:
+		v.volume(&o.Spec)
+	case *rbacv1.RoleBinding:
+		name = isPathSegment
+		v.binding(o.RoleRef, o.Subjects, "Role", "ClusterRole")
+	case *rbacv1.ClusterRoleBinding:
+		name = isPathSegment
+		v.binding(o.RoleRef, o.Subjects, "ClusterRole")
 	case *corev1.ServiceAccount:
 	case *corev1.PersistentVolumeClaim:
 		v.claim(spec, &o.Spec)

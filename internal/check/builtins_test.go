@@ -3,6 +3,10 @@ package check
 import (
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/sebumi/sebumi/internal/model"
 )
 
 // TestRulesOfTheAPIServer adds each object to the shop. Those with nothing to say are near misses.
@@ -15,6 +19,10 @@ func TestRulesOfTheAPIServer(t *testing.T) {
 		const backend = "backend: {service: {name: web, port: {number: 80}}}"
 		return object("networking.k8s.io/v1", "Ingress", "i", "spec: {rules: [{host: '"+host+"', http: {paths: [{"+path+backend+"}]}}]}")
 	}
+	binding := func(kind, role, subject string) string {
+		return object("rbac.authorization.k8s.io/v1", kind, "b", "roleRef: {name: view, kind: "+role+"}, subjects: [{"+subject+"}]")
+	}
+	const persistent = "spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], "
 	const volume, get = "volumes: [{name: a, emptyDir: {}}],", "{httpGet: {port: 80}}"
 	var scenarios []scenario
 	for _, c := range [][2]string{
@@ -32,6 +40,38 @@ func TestRulesOfTheAPIServer(t *testing.T) {
 		{pod("", "readinessProbe: {httpGet: {port: 80}, successThreshold: 2}"), ""},
 		{pod("initContainers: [{name: b, image: b, startupProbe: "+get+"}],", ""), "init container"},
 		{pod("initContainers: [{name: b, image: b, restartPolicy: Always, startupProbe: "+get+"}],", ""), ""},
+		{pod("volumes: [{name: a, configMap: {name: settings, defaultMode: 777}}],", ""), "leading zero"},
+		{pod("volumes: [{name: a, configMap: {name: settings, defaultMode: 0777}}],", ""), ""},
+		{pod("volumes: [{name: a, secret: {}}],", ""), "secretName: Required"},
+		{pod("volumes: [{name: a, nfs: {path: /a}}],", ""), "server: Required"},
+		{pod(volume, "volumeMounts: [{name: a, mountPath: /a, subPath: ../b}]"), "relative"},
+		{pod("", "envFrom: [{prefix: a}]"), "or else secretRef"},
+		{pod("", "envFrom: [{secretRef: {}}]"), "name: Required"},
+		{pod("", "env: [{name: A, valueFrom: {secretKeyRef: {key: a}}}]"), "name: Required"},
+		{pod("", "env: [{name: A, valueFrom: {}}]"), "fieldRef: Required"},
+		{pod("", "lifecycle: {preStop: {}}"), "exec: Required"},
+		{pod("", "resources: {limits: {mem: 1Gi}}"), "Unsupported"},
+		{pod("", "resources: {requests: {example.com/gpu: 1}}"), "a device"},
+		{pod("", "resources: {limits: {example.com/gpu: 1}}"), ""},
+		{pod("", "securityContext: {privileged: true, allowPrivilegeEscalation: false}"), "privileged"},
+		{pod("tolerations: [{key: a, operator: Exists, value: b}],", ""), "must be empty"},
+		{pod("tolerations: [{effect: NoSchedule}],", ""), "no key"},
+		{pod("tolerations: [{operator: Exists}],", ""), ""},
+		{pod("nodeSelector: {a: 'b c'},", ""), "valid label"},
+		{pod("topologySpreadConstraints: [{topologyKey: a, whenUnsatisfiable: DoNotSchedule}],", ""), "maxSkew"},
+		{pod("affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 101}]}},", ""), "from 1 to 100"},
+		{pod("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+			"{nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}},", ""), "must be given"},
+		{object("networking.k8s.io/v1", "Ingress", "i", "spec: {defaultBackend: {}}"), "or else resource"},
+		{object("v1", "Secret", "s", "type: kubernetes.io/tls, stringData: {tls.crt: a}"), "tls.key"},
+		{object("v1", "PersistentVolume", "v", persistent+"local: {path: /a}}"), "nodeAffinity"},
+		{object("v1", "PersistentVolume", "v", persistent+"}"), "one type"},
+		{object("v1", "PersistentVolume", "v", persistent+"hostPath: {path: /a}}"), ""},
+		{binding("ClusterRoleBinding", "clusterrole", "kind: User, name: a"), "roleRef.kind"},
+		{binding("RoleBinding", "ClusterRole", "kind: user, name: a"), "kind: Unsupported"},
+		{binding("RoleBinding", "ClusterRole", "kind: ServiceAccount, name: default, apiGroup: rbac.authorization.k8s.io"), "apiGroup"},
+		{binding("RoleBinding", "ClusterRole", "kind: ServiceAccount, name: default"), ""},
+		{object("example.com/v1", "Namespace", "n", ""), "fields of v1 Namespace"},
 		{service("ports: [{name: a, port: 1}, {name: b, port: 1}]"), "Duplicate"},
 		{service("ports: [{name: a, port: 1}, {name: b, port: 1, protocol: UDP}]"), ""},
 		{service("ports: [{port: 1, targetPort: '80'}]"), "without quotes"},
@@ -70,5 +110,24 @@ func TestMisplacedMetadata(t *testing.T) {
 			service, own, "metadata: {name: web, labels: {helm.sh/resource-policy: keep}}"),
 		edited("a label as an annotation", want("error misplaced-metadata: metadata.labels"),
 			shared, "", object("v1", "Namespace", "a, annotations: {istio-injection: enabled}", "")),
+	})
+}
+
+func TestRulesThatDependOnTheDeployer(t *testing.T) {
+	declared := func(s scenario, treatment model.Treatment) scenario {
+		s.adjustApp = func(app *model.App) {
+			app.Declaration = model.NewObject("example.com/v1", "App", "", app.Name, nil)
+			app.Policy.Annotations = func(*unstructured.Unstructured) model.Treatment { return treatment }
+		}
+		return s
+	}
+	twice := []string{web, "env:\n", "env:\n            - {name: A}\n            - {name: A}\n"}
+	account := object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "b",
+		"roleRef: {name: view, kind: ClusterRole}, subjects: [{kind: ServiceAccount, name: default}]")
+	expect(t, []scenario{
+		declared(edited("a variable twice", want("error invalid-object: Duplicate"), twice...), model.Treatment{}),
+		declared(edited("with a client-side apply", nil, twice...), model.Treatment{ClientSide: true}),
+		declared(edited("an account with no namespace", want("error invalid-object: namespace"), shared, "", account), model.Treatment{}),
+		edited("in what may be a base", nil, shared, "", account),
 	})
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -53,7 +54,9 @@ func (r *revision) findCRD(ctx context.Context, app *model.App, o *model.Object)
 	if own := r.crdsOf(app)[kind]; own != nil {
 		return appObject{app, own}
 	}
-	if apps := r.appsDefining(ctx, app, kind); len(apps) > 0 {
+	// Rendering every chart of a cluster is worth it only for an object that changes.
+	thorough := r.checker.changed[appObject{app, o}] != nil || r.checker.Change.All
+	if apps := r.appsDefining(ctx, app, kind, thorough); len(apps) > 0 {
 		nearest := slices.MaxFunc(apps, func(a, b *model.App) int { return nearness(app, a) - nearness(app, b) })
 		return appObject{nearest, r.crdsOf(nearest)[kind]}
 	}
@@ -67,12 +70,16 @@ func (r *revision) findCRD(ctx context.Context, app *model.App, o *model.Object)
 	if real := r.Snapshots[app.Environment].CRD(o.Group, o.Kind); real != nil {
 		return appObject{object: real}
 	}
+	if !thorough {
+		return appObject{object: r.Catalog.InFiles(o.Group, o.Version, o.Kind, app.Path)}
+	}
 	return appObject{object: r.Catalog.CRD(ctx, o.Group, o.Version, o.Kind, app.Path)}
 }
 
-// appsDefining lists the apps beside app that install a kind's CRD. It renders charts and remotes only if no file has the CRD.
-func (r *revision) appsDefining(ctx context.Context, app *model.App, kind groupKind) []*model.App {
-	return r.crdApps.Value([2]string{app.Cluster, kind.String()}, func() (apps []*model.App) {
+// appsDefining lists the apps beside app that install a kind's CRD. If it is thorough and no file has the CRD,
+// it renders charts and remotes too.
+func (r *revision) appsDefining(ctx context.Context, app *model.App, kind groupKind, thorough bool) []*model.App {
+	return r.crdApps.Value([2]string{app.Cluster, fmt.Sprint(kind, thorough)}, func() (apps []*model.App) {
 		for _, changed := range r.checker.changedCRDs[kind] {
 			if other := r.App(changed.Owner().Name); other != nil && app.MayRunBeside(other) {
 				apps = append(apps, other)
@@ -80,16 +87,16 @@ func (r *revision) appsDefining(ctx context.Context, app *model.App, kind groupK
 		}
 		lacksIt := func(other *model.App) bool { return r.crdsOf(other)[kind] == nil }
 		apps = append(apps, r.mentioning(ctx, app, "CustomResourceDefinition", kind.Group)...)
-		if apps = slices.DeleteFunc(apps, lacksIt); len(apps) > 0 {
+		if apps = slices.DeleteFunc(apps, lacksIt); len(apps) > 0 || !thorough {
 			return apps
 		}
-		return slices.DeleteFunc(r.downloading(ctx, app), lacksIt)
+		return r.Installers(ctx, r.downloading(app), kind, func(other *model.App) bool { return !lacksIt(other) })
 	})
 }
 
-// downloading renders the apps beside app whose objects may be in no file of the repository.
-func (r *revision) downloading(ctx context.Context, app *model.App) []*model.App {
-	return r.Rendered(ctx, slices.DeleteFunc(r.Beside(app), func(other *model.App) bool { return other.SelfContained })...)
+// downloading lists the apps beside app whose objects may be in no file of the repository.
+func (r *revision) downloading(app *model.App) []*model.App {
+	return slices.DeleteFunc(r.Beside(app), func(other *model.App) bool { return other.SelfContained })
 }
 
 // nearness puts infra/staging near apps/staging, for repositories that do not say which apps share a cluster.

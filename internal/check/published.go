@@ -94,18 +94,27 @@ func (v *validator) excuseByPeers(ctx context.Context, schema *versionSchema) {
 // so it is an error only if it looks like a slip for a known field.
 func (v *validator) unknownInPublished(at string) finding {
 	steps := strings.Split(listIndex.ReplaceAllString(at, ""), ".")
-	name, parent := steps[len(steps)-1], v.published
+	name, parent, above := steps[len(steps)-1], v.published, &structural.Structural{}
 	for _, step := range steps[:len(steps)-1] {
-		parent = schemaOfField(parent, step)
+		parent, above = schemaOfField(parent, step), parent
 	}
 	f := errorAt("unknown-field", v.object, named(v.object, at), "the published schema of %s has no field %s", typeName(v.object), at)
-	if meant := prose.Meant(name, slices.Collect(maps.Keys(parent.Properties))); meant != "" {
+	known := slices.Sorted(maps.Keys(parent.Properties))
+	if meant := prose.Meant(name, known); meant != "" {
 		f.Message += "; did you mean " + meant + "?"
 		return f.withFix("correct its name")
 	}
-	if _, inSpec := v.published.Properties["spec"].Properties[name]; inSpec && len(steps) == 1 {
-		f.Message += ", but it has spec." + name
-		return f.withFix("indent it, so that it is under spec")
+	// A newer operator may well add a switch or a name in one more place.
+	isCommon := slices.Contains([]string{"enabled", "name", "namespace", "labels", "annotations", "type"}, name) && len(steps) > 1
+	if _, isAbove := above.Properties[name]; isAbove && !isCommon {
+		f.Message += ", but it has " + name + " beside " + steps[len(steps)-2]
+		return f.withFix("indent it less")
+	}
+	for _, inner := range known {
+		if _, isBelow := schemaOfField(parent, inner).Properties[name]; isBelow && !isCommon {
+			f.Message += ", but it has " + strings.Join(append(steps[:len(steps)-1], inner, name), ".")
+			return f.withFix("indent it, so that it is under " + inner)
+		}
 	}
 	return f.asWarning().withFix("correct its name or its indentation, unless the operator is newer than the schema")
 }

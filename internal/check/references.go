@@ -169,18 +169,13 @@ func (l link) judgeMissingTarget(ctx context.Context) (_ finding, dangles bool) 
 	if snapshot := l.Head.Snapshots[ref.App.Environment]; snapshot.Covers(ref.To.Kind) && ref.Selector == nil {
 		return l.judgeBySnapshot(ctx, snapshot)
 	}
-	if l.old.SameTarget(ref) || ref.App.GuessedValues || ref.App.MayHide(ref.To.Kind, ref.To.Name) || l.isKnownFromOutside(ctx) {
+	if l.old.SameTarget(ref) || ref.App.GuessedValues || l.isKnownFromOutside(ctx) {
 		return finding{}, false
 	}
-	// The namespace of a chart that nothing installs is a guess, and its own target may name the real one.
-	isTarget := func(o *model.Object) bool { return o.Kind == ref.To.Kind && o.Name == ref.To.Name }
-	if ref.App.GuessedValues && ref.App.Declaration == nil && slices.ContainsFunc(ref.App.Objects, isTarget) {
-		return finding{}, false
-	}
-	former := l.inBase(ctx, l.old)
 	f := l.fault("it needs %s, which no app holds", l.target()).withFix("correct this reference, or add its target")
+	former := l.inBase(ctx, l.old)
 	sign := l.signOfMistake(ctx, former)
-	if sign == "" && ref.Row.Address {
+	if sign == "" && (ref.Row.Address || ref.App.MayHide(ref.To.Kind, ref.To.Name)) {
 		return finding{}, false
 	}
 	unseen := l.unseenHolder(ctx, sign != "")

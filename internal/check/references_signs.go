@@ -4,10 +4,14 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sebumi/sebumi/internal/change"
 	"github.com/sebumi/sebumi/internal/model"
@@ -67,18 +71,27 @@ func (r *revision) referencesIn(app *model.App) map[model.ID][]reference.Referen
 }
 
 // unseenHolder names an app that cannot be seen in full and is likely to hold the target, or returns "".
-// Any app may hold a cluster-scoped target, but that is too weak an excuse for a reference that looks wrong.
+// A reference that looks wrong is excused only by what the change brings along, or by an app that the target is named after.
 func (l link) unseenHolder(ctx context.Context, looksWrong bool) string {
 	to, apps := l.ref.To, l.head.graph.AppsIn(l.ref.App, l.ref.To.Namespace)
 	l.Head.Rendered(ctx, apps...)
 	for _, app := range apps {
-		// A chart holds no declarations of other apps, which is what internal references name.
-		likely := app.Namespace == to.Namespace && to.Namespace != "" || to.Namespace == "" && !looksWrong ||
-			l.affected[app.Name] != nil
-		if l.ref.Row.Internal {
-			likely = !app.Policy.Helm
+		pair := l.affected[app.Name]
+		likely := app.Namespace == to.Namespace || to.Namespace == "" || pair != nil
+		switch {
+		case app.Rendered() && !app.MayHide(to.Kind, to.Name):
+			continue
+		case l.ref.Row.Internal:
+			// Neither a chart nor a published base holds the declarations of apps, which is what internal references name.
+			likely = !app.Policy.Helm && app.Path != "" && (!app.Rendered() || !looksWrong)
+		case !looksWrong || l.ref.Selector != nil:
+		case app.Rendered():
+			likely = pair != nil && len(model.TouchedGaps(app, pair.Base, l.Change.Files)) > 0
+		default:
+			likely = likely && (app.Declaration == nil || !app.Policy.Helm && app.Path != "" && pair != nil ||
+				strings.HasPrefix(to.Name, app.Declaration.Name) && app.Declaration.ID != l.ref.From.ID)
 		}
-		if likely && (!app.Rendered() || app.MayHide(to.Kind, to.Name)) {
+		if likely {
 			return app.Name
 		}
 	}
@@ -104,6 +117,9 @@ func (l link) signOfMistake(ctx context.Context, former []reference.Target) stri
 			return "did you mean " + t.Name + "?"
 		}
 	}
+	if t, found := l.inAnotherNamespace(ctx); found {
+		return "the one of that name is in the namespace " + t.Namespace
+	}
 	if ref.Row.Address {
 		return ""
 	}
@@ -113,27 +129,57 @@ func (l link) signOfMistake(ctx context.Context, former []reference.Target) stri
 			return t.String() + " is declared, and nothing uses it"
 		}
 	}
-	elsewhere := ref
-	elsewhere.To.Namespace = ""
-	if ref.Row.Internal {
-		if found := l.head.graph.Resolve(ctx, elsewhere); len(found) > 0 {
-			return "the one of that name is in the namespace " + found[0].Namespace
-		}
-		// With no base, nothing tells a new reference from one that has always led outside.
-		if elsewhere.To.Name = ""; len(l.Base.Apps) > 0 && len(l.head.graph.Resolve(ctx, elsewhere)) > 0 {
-			return "the repository holds the other objects of this kind"
-		}
-		return ""
-	}
-	for _, t := range l.head.graph.InApp(elsewhere) {
-		if l.isUnused(ctx, t) {
-			return "the one of that name is in the namespace " + t.Namespace
-		}
+	// With no base, nothing tells a new reference from one that has always led outside.
+	if len(l.Base.Apps) > 0 && l.isMadeHere(ctx, candidates) {
+		return "the repository holds the other objects of this kind"
 	}
 	return ""
 }
 
-// nearlySelected finds a target of the same app that a selector misses by a slip in one label.
+// inAnotherNamespace finds a target of the name asked for, where that shows the namespace to be wrong.
+func (l link) inAnotherNamespace(ctx context.Context) (_ reference.Target, _ bool) {
+	elsewhere := l.ref
+	elsewhere.To.Namespace = ""
+	isNowhere := l.ref.Row.Address && len(l.namespacesWithout(ctx, l.ref.App, l.ref.To.Namespace)) >= leastNamespaces
+	if l.ref.Row.Internal || isNowhere {
+		found := append(l.head.graph.Resolve(ctx, elsewhere), reference.Target{})
+		return found[0], len(found) > 1
+	}
+	for _, app := range l.Change.Apps {
+		if elsewhere.App = app.Head; l.ref.Row.Address || app.Head == nil || !app.Head.MayRunBeside(l.ref.App) {
+			continue
+		}
+		for _, t := range l.head.graph.InApp(elsewhere) {
+			if (t.App == l.ref.App || l.isNew(t) && t.App.Cluster == l.ref.App.Cluster && t.App.Cluster != "") && l.isUnused(ctx, t) {
+				return t, true
+			}
+		}
+	}
+	return reference.Target{}, false
+}
+
+// These kinds seldom come from outside a repository that has some of them. A cloud or an operator may bring a class,
+// so one of those must also be named like the others.
+var (
+	madeHere = []string{"SecretStore", "ClusterSecretStore", "Issuer", "ClusterIssuer", "ImageRepository", "Provider", "Middleware",
+		"TriggerAuthentication", "AnalysisTemplate", "WorkflowTemplate"}
+	classes = []string{"StorageClass", "IngressClass", "PriorityClass"}
+)
+
+// isMadeHere reports whether the repository makes all targets of this kind, as far as it shows.
+func (l link) isMadeHere(ctx context.Context, candidates []reference.Target) bool {
+	to := l.ref.To
+	if l.ref.Row.Internal {
+		anyOther := l.ref
+		anyOther.To = model.ID{Kind: to.Kind}
+		return len(l.head.graph.Resolve(ctx, anyOther)) > 0
+	}
+	isRelated := func(t reference.Target) bool { return shareAWord(t.Name, to.Name) }
+	return slices.Contains(madeHere, to.Kind) && len(candidates) > 0 ||
+		slices.Contains(classes, to.Kind) && slices.ContainsFunc(candidates, isRelated) && len(l.base.filesWith(to.Name)) == 0
+}
+
+// nearlySelected finds a target of the same app that a selector misses by a slip in one label, or that it comes with.
 func (l link) nearlySelected(ctx context.Context) string {
 	requirements, _ := l.ref.Selector.Requirements()
 	for _, t := range l.head.graph.Candidates(ctx, l.ref) {
@@ -146,33 +192,89 @@ func (l link) nearlySelected(ctx context.Context) string {
 				slips = append(slips, "", "")
 			}
 		}
-		if len(slips) == 1 && t.App == l.ref.App {
+		switch {
+		case t.App != l.ref.App:
+		case len(slips) == 1:
 			return t.Source.String() + " has " + slips[0]
+		case t.App.Path != "" && len(l.Base.Apps) > 0 && containsWords(l.ref.From.Name, t.Source.Name) && !l.hasOperatorsObjects(t.App) &&
+			!l.isSelected(t):
+			return t.Source.String() + " is beside it, with the labels " + cmp.Or(t.Labels.String(), "left out")
 		}
 	}
 	return ""
 }
 
+// isSelected reports whether another object of the reference's kind selects a target of its app.
+func (l link) isSelected(t reference.Target) bool {
+	for _, refs := range l.head.referencesIn(t.App) {
+		if slices.ContainsFunc(refs, func(other reference.Reference) bool {
+			return other.From.Kind == l.ref.From.Kind && other.Selector != nil && other.Selector.Matches(t.Labels)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasOperatorsObjects reports whether an app has a custom resource from which an operator may make pods and Services.
+func (l link) hasOperatorsObjects(app *model.App) bool {
+	return slices.ContainsFunc(app.Objects, func(o *model.Object) bool {
+		return !model.IsBuiltIn(o.Group) && (!l.head.graph.Knows(o.Kind) || slices.Contains(makePods, o.Kind))
+	})
+}
+
+var makePods = []string{"Cluster", "Pooler", "Gateway", "Prometheus", "Alertmanager", "ThanosRuler", "HelmRelease", "Application"}
+
+func (l link) isNew(t reference.Target) bool {
+	changed := l.changed[appObject{t.App, t.Source}]
+	return changed != nil && changed.Base == nil
+}
+
 // seemsMeant reports whether a target would be the one that the reference means, should nothing use it.
 // Many Secrets and ConfigMaps are read by controllers that find them by label, so those need two signs.
 func (l link) seemsMeant(t reference.Target, wasNamed bool) bool {
-	changed := l.changed[appObject{t.App, t.Source}]
-	isNew := changed != nil && changed.Base == nil
-	name, stem := l.ref.To.Name, model.Stem(t.Name)
-	related := strings.Contains(name, stem) || strings.Contains(stem, name)
+	name, stem, isNew := l.ref.To.Name, model.Stem(t.Name), l.isNew(t)
+	related := strings.Contains(name, stem) || strings.Contains(stem, name) || isNew && len(l.Base.Apps) > 0 && shareAWord(name, stem)
 	switch {
 	case t.Namespace == "":
 		return false
 	case t.Kind == "PersistentVolumeClaim":
 		return t.Source.Kind == t.Kind && (wasNamed || isNew && len(l.Base.Apps) > 0 || related)
 	case t.Kind == "Secret":
-		return related && (wasNamed || isNew)
+		return t.Source.Kind != "Certificate" && containsWords(name, stem) && len(words(name)) > 1 && len(words(stem)) > 1 ||
+			related && (wasNamed || isNew)
 	case t.Kind == "Service":
 		// Pods use Services by their DNS names.
-		return wasNamed
+		return wasNamed || t.App == l.ref.App && t.Source.Kind == t.Kind && !l.hasOperatorsObjects(t.App)
 	default:
 		return wasNamed || related && isNew
 	}
+}
+
+func words(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '-' || r == '.' })
+}
+
+// commonWords say what an object is, and not whose.
+var commonWords = []string{"secret", "secrets", "config", "configmap", "values", "credentials", "creds", "token", "data", "storage"}
+
+func shareAWord(a, b string) bool {
+	return slices.ContainsFunc(words(a), func(word string) bool {
+		return len(word) > 3 && !slices.Contains(commonWords, word) && slices.Contains(words(b), word)
+	})
+}
+
+// containsWords reports whether one of two names has all the words of the other.
+func containsWords(a, b string) bool {
+	x, y := sets.New(words(a)...), sets.New(words(b)...)
+	return x.IsSuperset(y) || y.IsSuperset(x)
+}
+
+// fieldsNaming matches the fields of custom resources that may name a kind. For any other kind, all may.
+var fieldsNaming = map[string]*regexp.Regexp{
+	"Secret":                regexp.MustCompile(`(?i)secret|cred|tls|cert|auth|password|token|from`),
+	"ConfigMap":             regexp.MustCompile(`(?i)config|from`),
+	"PersistentVolumeClaim": regexp.MustCompile(`(?i)claim|pvc|volume`),
 }
 
 // isUnused reports whether nothing refers to a target. A binding and a pod use an account in different ways, and are counted apart.
@@ -181,19 +283,19 @@ func (l link) isUnused(ctx context.Context, t reference.Target) bool {
 	apps := append([]*model.App{l.ref.App, t.App}, l.head.mentioning(ctx, l.ref.App, model.Stem(t.Name))...)
 	// A custom resource may name it in a field that the table does not know.
 	mayName := func(o *model.Object) bool {
-		return o != t.Source && o != l.ref.From && !model.IsBuiltIn(o.Group) && namesInSpec(o, t.Name)
+		return o != t.Source && o != l.ref.From && !model.IsBuiltIn(o.Group) && namesInSpec(o, t.Name, fieldsNaming[t.Kind])
 	}
 	return !slices.ContainsFunc(apps, func(app *model.App) bool {
 		return slices.ContainsFunc(l.head.referencesIn(app)[t.ID], alike) || slices.ContainsFunc(app.Objects, mayName)
 	})
 }
 
-// namesInSpec reports whether a value in an object's spec is this name.
-func namesInSpec(o *model.Object, name string) (found bool) {
+// namesInSpec reports whether a value in an object's spec is this name, in one of some fields. With nil, any field counts.
+func namesInSpec(o *model.Object, name string, fields *regexp.Regexp) (found bool) {
 	if bytes.Contains(o.YAML(), []byte(name)) {
-		model.Walk("", o.Content()["spec"], func(_ string, value any) bool {
+		model.Walk("", o.Content()["spec"], func(field string, value any) bool {
 			text, _ := value.(string)
-			found = found || text == name
+			found = found || text == name && (fields == nil || fields.MatchString(field))
 			return !found
 		})
 	}
@@ -226,7 +328,7 @@ func (l link) mayMake(o *model.Object, t reference.Target) bool {
 	if isKnown || model.IsBuiltIn(o.Group) || l.head.graph.Knows(o.Kind) || o.Kind == t.Kind {
 		return false
 	}
-	return strings.HasPrefix(t.Name, o.Name) || namesInSpec(o, t.Name)
+	return strings.HasPrefix(t.Name, o.Name) || namesInSpec(o, t.Name, nil)
 }
 
 // isRetired reports whether a target goes with nothing in its place: no object of its kind changes or comes in its app,

@@ -15,13 +15,7 @@ func deployerRefusals(ctx context.Context, r *revision, app *model.App) (found [
 	judged := deployer.Judged{
 		App: app, Model: r.Model,
 		Mentioning: func(beside *model.App, word string) []*model.App { return r.mentioning(ctx, beside, word) },
-		Scope: func(o *model.Object) (clusterScoped, known bool) {
-			if model.IsBuiltIn(o.Group) {
-				return o.ClusterScoped(), true
-			}
-			crd := r.findCRD(ctx, app, o).object
-			return crd != nil && crd.Text("spec", "scope") == "Cluster", crd != nil
-		},
+		Scope:      func(o *model.Object) (clusterScoped, known bool) { return r.scope(ctx, app, o) },
 	}
 	if pair := r.checker.affected[app.Name]; r == r.checker.head && pair != nil && pair.Base != nil && pair.Base.Rendered() {
 		judged.Before = pair.Base

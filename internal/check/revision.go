@@ -44,7 +44,9 @@ type revision struct {
 func newRevision(c *checker, s Revision) *revision {
 	graph := reference.New(s.Model, referenceRows(c.Config.Check)...)
 	graph.Searched = func(app *model.App) bool { return c.affected[app.Name] != nil }
-	return &revision{Revision: s, checker: c, graph: graph}
+	r := &revision{Revision: s, checker: c, graph: graph}
+	graph.Mentioning = r.mentioning
+	return r
 }
 
 // mentioning renders only those apps beside app that read a file with all the words.

@@ -3,11 +3,13 @@ package check
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/sebumi/sebumi/internal/change"
 	"github.com/sebumi/sebumi/internal/model"
+	"github.com/sebumi/sebumi/internal/prose"
 )
 
 // eachNewString visits the strings of the head's object that the base's has nowhere, and those of the JSON inside them.
@@ -28,13 +30,13 @@ func eachNewString(o *change.Object, visit func(field, key, text string)) {
 			return true
 		})
 	}
-	old := map[string]bool{"": true}
+	old, visited := map[string]bool{"": true}, map[[2]string]bool{}
 	if o.Base != nil {
 		walk(o.Base, func(_, _, text string) { old[text] = true })
 	}
 	walk(o.Head, func(field, key, text string) {
-		if !old[text] {
-			old[text] = true
+		if !old[text] && !visited[[2]string{key, text}] {
+			visited[[2]string{key, text}] = true
 			visit(field, key, text)
 		}
 	})
@@ -44,6 +46,10 @@ func lastKey(field string) string { return field[strings.LastIndex(field, ".")+1
 
 // brokenURL matches the start of a web address with a slip in its scheme.
 var brokenURL = regexp.MustCompile(`^(https?:/[a-z0-9]|https?//|https?://https?://|(htp|htps|htttp|htttps|ttps|hhttps?|httpss)://)`)
+
+const clusterDomain = ".svc.cluster.local"
+
+var serviceDomain = regexp.MustCompile(`\.[a-z]{2,4}\.c[a-z]{5,7}\.l[a-z]{3,5}\b`)
 
 // brokenStrings finds slips in the addresses, API groups, queries and Helm values that a change brings into an object.
 func brokenStrings(_ context.Context, _ *checker, o *change.Object) (found []finding) {
@@ -61,11 +67,21 @@ func brokenStrings(_ context.Context, _ *checker, o *change.Object) (found []fin
 		if brokenURL.MatchString(text) {
 			report("the address starts with "+brokenURL.FindString(text), "start it with http:// or https://")
 		}
+		for _, domain := range serviceDomain.FindAllString(text, -1) {
+			if prose.Near(domain, clusterDomain) {
+				report("an address ends in "+domain, "end it in "+clusterDomain)
+			}
+		}
 		if strings.HasPrefix(key, "apiGroups[") && strings.HasSuffix(o.Head.Kind, "Role") && strings.Contains(text, "/") {
 			report("the rule grants nothing, since "+text+" is not an API group", "leave out the version")
 		}
-		if key == "expr" && !bracketsMatch(text) {
-			report("the brackets of a query do not match", "correct the query: Prometheus or Loki will refuse it")
+		for _, l := range languages {
+			if !l.writes(o.Head, field, key) || strings.Contains(text, model.Placeholder) {
+				continue
+			}
+			if err := l.parse(text); err != nil {
+				report(fmt.Sprintf("%s does not parse: %v", l.what, err), "correct it: "+l.reader+" will refuse it")
+			}
 		}
 		if expression := unrenderedValue(o, field, text); expression != "" {
 			report(expression+" comes from a Helm value and is left as it is, since the chart does not pass that value through `tpl`",
@@ -73,25 +89,6 @@ func brokenStrings(_ context.Context, _ *checker, o *change.Object) (found []fin
 		}
 	})
 	return found
-}
-
-// queryText matches the strings and comments of PromQL and LogQL.
-var queryText = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`|#.*")
-
-func bracketsMatch(query string) bool {
-	const opening, closing = "([{", ")]}"
-	var open []int
-	for _, r := range queryText.ReplaceAllString(query, "") {
-		if i := strings.IndexRune(opening, r); i >= 0 {
-			open = append(open, i)
-		} else if i := strings.IndexRune(closing, r); i >= 0 {
-			if len(open) == 0 || open[len(open)-1] != i {
-				return false
-			}
-			open = open[:len(open)-1]
-		}
-	}
-	return len(open) == 0
 }
 
 var valueExpression = regexp.MustCompile(`\{\{-?\s*\$?\.Values\.([\w.]+)[^}]*\}\}`)

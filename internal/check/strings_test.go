@@ -6,6 +6,12 @@ func TestBrokenStrings(t *testing.T) {
 	rule := func(query string) string {
 		return object("monitoring.coreos.com/v1", "PrometheusRule", "r", "spec: {groups: [{rules: [{expr: '"+query+"'}]}]}")
 	}
+	alert := func(text string) string {
+		return object("monitoring.coreos.com/v1", "PrometheusRule", "r", "spec: {groups: [{rules: [{annotations: {a: '"+text+"'}}]}]}")
+	}
+	running := func(command, script string) string {
+		return object("v1", "Pod", "p", "spec: {containers: [{name: a, image: a, command: ["+command+"], args: ['"+script+"']}]}")
+	}
 	chart := files{
 		"chart/Chart.yaml":       "{apiVersion: v2, name: chart, version: 1.0.0}",
 		"chart/values.yaml":      "{domain: example.com, text: ''}",
@@ -21,6 +27,21 @@ func TestBrokenStrings(t *testing.T) {
 		edited("a query in a dashboard", want("error invalid-text: brackets"), shared, "one", `'{"panels": [{"expr": "sum(a))"}]}'`),
 		edited("a group with its version", want("error invalid-text: apps/v1"), shared, "",
 			object("rbac.authorization.k8s.io/v1", "Role", "r", "rules: [{apiGroups: [apps/v1], resources: [a], verbs: [get]}]")),
+		edited("the role's own group with its version", want("error invalid-text: grants nothing"), shared, "",
+			object("rbac.authorization.k8s.io/v1", "Role", "r",
+				"rules: [{apiGroups: [rbac.authorization.k8s.io/v1], resources: [roles], verbs: [get]}]")),
+		edited("a route", want("error invalid-text: brackets"), shared, "",
+			object("traefik.io/v1alpha1", "IngressRoute", "r", "spec: {routes: [{match: 'Host(`a`) && (Path(`/`)'}]}")),
+		edited("a regular expression", want("error invalid-text: missing closing )"), shared, "",
+			object("monitoring.coreos.com/v1", "PodMonitor", "m", "spec: {podMetricsEndpoints: [{relabelings: [{regex: '(a|b'}]}]}")),
+		edited("an alert", want("error invalid-text: template does not parse"), shared, "", alert("{{ $labels.pod } is down")),
+		edited("an alert's own variable", want("error invalid-text: $label"), shared, "", alert("{{ $label.pod }} is down")),
+		edited("a right alert", nil, shared, "", alert("{{ $labels.pod }} is at {{ $value | humanize }}")),
+		edited("a script", want("error invalid-text Pod/p: a script does not parse"), shared, "", running("sh, -ec", "if true; then ls")),
+		edited("a right script", nil, shared, "", running("sh, -c", "for f in $(DIR)/*; do echo ${f%%.*}; done")),
+		edited("another language", nil, shared, "", running("python, -c", "print(1)")),
+		edited("a script in a key", want("error invalid-text: a script"), shared, "",
+			object("v1", "ConfigMap", "c", `data: {run.sh: 'echo "a'}`)),
 		edited("JSON in a custom resource", want("error invalid-text: spec.config is not valid JSON"), shared, "",
 			object("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", "d", `spec: {config: '{"a": 1 "b": 2}'}`)),
 		{name: "a template in a value", base: chart, head: templated, want: want("error invalid-text: {{ .Values.domain }}")},

@@ -42,16 +42,23 @@ var textFormats = []textFormat{
 }
 
 var (
-	jsonStart = regexp.MustCompile(`^\s*(\{\s*"|\[\s*[{"])`)
+	jsonStart     = regexp.MustCompile(`^\s*(\{\s*"|\[\s*[{"])`)
+	flagWithValue = regexp.MustCompile(`^--?[\w.-]+=`)
 	// An INI file can parse as TOML too, but does not quote its values.
 	tomlTable = regexp.MustCompile(`(?m)^\s*\[.+\]\s*$(?s:.*)=\s*"`)
 	// templateSyntax shows that a program fills the text in before it is parsed.
-	templateSyntax = regexp.MustCompile(`\{\{.*?\}\}|\$\{.*?\}|\$\(\w+\)|\$[A-Z_]{2,}|<%.*?%>|\{%.*?%\}`)
+	templateSyntax = regexp.MustCompile(`\{\{.*?\}\}|\$\{.*?\}|\$\(\w+\)|\$[A-Z_]{2,}|<%.*?%>|%%.*?%%|\{%.*?%\}`)
 )
 
-// embeddedFiles parses the changed keys of ConfigMaps and Secrets, and the JSON in the fields of custom resources.
-func embeddedFiles(_ context.Context, _ *checker, o *change.Object) (found []finding) {
-	if o.Head == nil || o.Head.Content()["sops"] != nil {
+// embeddedFiles parses the changed keys of ConfigMaps and Secrets, the JSON in annotations and flags,
+// and the texts in custom resources.
+func embeddedFiles(_ context.Context, c *checker, o *change.Object) (found []finding) {
+	// The texts among an app's values are judged where they come out, if they do.
+	showsThem := func(app *change.App) bool {
+		return app.Head != nil && app.Head.DeclaredBy != nil && app.Head.DeclaredBy.ID == o.Head.ID &&
+			app.Head.Skipped == "" && !errors.Is(app.Head.Err, fault.ErrUnavailable)
+	}
+	if o.Head == nil || o.Head.Content()["sops"] != nil || o.Head.DeclaresApps() && slices.ContainsFunc(c.Change.Apps, showsThem) {
 		return nil
 	}
 	before, after := filesIn(o.Base), filesIn(o.Head)
@@ -87,23 +94,43 @@ func embeddedFiles(_ context.Context, _ *checker, o *change.Object) (found []fin
 // embeddedFile has a key that serves as its name. what stands for it in a message, if it is no real key.
 type embeddedFile struct{ key, what, text string }
 
-// jsonFields are those that hold JSON in every object of their kind.
-var jsonFields = map[string]string{"NetworkAttachmentDefinition": "spec.config", "GrafanaDashboard": "spec.json"}
+// typedFields has the extension for those that hold one format in every object of their kind.
+var typedFields = map[string]string{
+	"NetworkAttachmentDefinition spec.config": ".json", "GrafanaDashboard spec.json": ".json", "Application spec.source.helm.values": ".yaml",
+}
+
+// fileName matches the end of a field whose last key has a dot, and so stands in quotes.
+var fileName = regexp.MustCompile(`"[^"]+$`)
 
 // filesIn lists the files in an object, which may be nil, by their field.
 func filesIn(o *model.Object) map[string]embeddedFile {
 	files := map[string]embeddedFile{}
 	if o != nil && !model.IsBuiltIn(o.Group) {
 		model.Walk("spec", o.Content()["spec"], func(field string, value any) bool {
-			if text, _ := value.(string); jsonFields[o.Kind] == field {
-				files[field] = embeddedFile{".json", field, text}
-			} else if jsonStart.MatchString(text) {
-				files[field] = embeddedFile{"", field, text}
+			if text, _ := value.(string); typedFields[o.Kind+" "+field] != "" {
+				files[field] = embeddedFile{typedFields[o.Kind+" "+field], field, text}
+			} else if jsonStart.MatchString(text) || strings.Contains(text, "\n") {
+				files[field] = embeddedFile{fileName.FindString(strings.TrimSuffix(field, `"]`)), field, text}
 			}
 			return true
 		})
 	}
-	if o == nil || !o.Is("", "ConfigMap") && !o.Is("", "Secret") {
+	if o == nil || o.IsCRD() {
+		return files
+	}
+	model.Walk("", o.Content(), func(field string, value any) bool {
+		text, _ := value.(string)
+		if flagWithValue.MatchString(text) && strings.Contains(field, ".args[") {
+			text = text[strings.Index(text, "=")+1:]
+		} else if !strings.Contains(field, "metadata.annotations") {
+			return true
+		}
+		if jsonStart.MatchString(text) {
+			files[field] = embeddedFile{".json", field, text}
+		}
+		return true
+	})
+	if !o.Is("", "ConfigMap") && !o.Is("", "Secret") {
 		return files
 	}
 	for _, section := range []string{"data", "stringData"} {
@@ -170,8 +197,27 @@ func parseTOML(text string) error {
 }
 
 func parseYAML(text string) error {
-	_, err := yamltext.Documents("", []byte(text))
+	documents, err := yamltext.Documents("", []byte(text))
+	for _, document := range documents {
+		err = cmp.Or(err, repeatedKey(document))
+	}
 	return err
+}
+
+// repeatedKey finds what some parsers refuse, and what makes the others drop a value.
+func repeatedKey(node *yaml.Node) error {
+	seen := map[string]bool{}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag == "!!str"; isKey && seen[child.Value] {
+			return fault.At("", child.Line, "the key %s is there twice", child.Value)
+		} else if isKey {
+			seen[child.Value] = true
+		}
+		if err := repeatedKey(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // isNestedYAML tells YAML from the many plain texts that happen to parse as a string or as one pair.

@@ -98,12 +98,12 @@ func FuzzEmbeddedText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, parse := range []func(string) error{parseJSON, parseTOML, parseYAML, parseSchedule} {
+		for _, parse := range []func(string) error{parseJSON, parseTOML, parseYAML, parseSchedule, parseScript, parseAlertTemplate} {
 			if err := parse(text); err != nil && err.Error() == "" {
 				t.Error("an error has no message")
 			}
 		}
-		if bracketsMatch(text) != bracketsMatch("# (\n\"[\" "+text) {
+		if (matchBrackets(text) == nil) != (matchBrackets("# (\n\"[\" "+text) == nil) {
 			t.Error("a bracket in a comment or a string counts")
 		}
 	})

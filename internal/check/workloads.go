@@ -1,9 +1,10 @@
 package check
 
 import (
-	"cmp"
-	"path"
+	"maps"
 	"reflect"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +41,7 @@ func (v *validator) job(at *field.Path, template *corev1.PodTemplateSpec) {
 	if policy := template.Spec.RestartPolicy; policy != corev1.RestartPolicyNever && policy != corev1.RestartPolicyOnFailure {
 		v.invalid(field.NotSupported(at.Child("spec", "restartPolicy"), policy, []string{"OnFailure", "Never"}))
 	}
+	v.invalid(metavalidation.ValidateLabels(template.Labels, at.Child("metadata", "labels"))...)
 	v.pod(at.Child("spec"), &template.Spec, nil)
 }
 
@@ -56,6 +58,7 @@ func (v *validator) pod(at *field.Path, spec *corev1.PodSpec, claims []corev1.Pe
 	for _, claim := range claims {
 		volumes[claim.Name] = true
 	}
+	v.invalid(metavalidation.ValidateLabels(spec.NodeSelector, at.Child("nodeSelector"))...)
 	if spec.Containers != nil && len(spec.Containers) == 0 {
 		v.invalid(field.Required(at.Child("containers"), ""))
 	}
@@ -74,14 +77,11 @@ func (v *validator) container(at *field.Path, container corev1.Container, volume
 	if container.Image == "" {
 		v.invalid(field.Required(at.Child("image"), ""))
 	}
-	mountPaths, portNames := map[string]bool{}, map[string]bool{}
+	mountPaths, portNames, variables := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, mount := range container.VolumeMounts {
 		at := at.Child("volumeMounts").Index(i)
 		if v.unique(mountPaths, at.Child("mountPath"), mount.MountPath); !volumes[mount.Name] {
 			v.invalid(field.NotFound(at.Child("name"), mount.Name))
-		}
-		if path.IsAbs(mount.SubPath) {
-			v.invalid(field.Invalid(at.Child("subPath"), mount.SubPath, "must be a relative path"))
 		}
 	}
 	for i, port := range container.Ports {
@@ -95,22 +95,38 @@ func (v *validator) container(at *field.Path, container corev1.Container, volume
 		if variable.Value != "" && variable.ValueFrom != nil {
 			v.invalid(field.Forbidden(at.Child("env").Index(i).Child("valueFrom"), "may not be given together with `value`"))
 		}
-		from, fromAt := cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}), at.Child("env").Index(i).Child("valueFrom")
-		if from.SecretKeyRef != nil && from.SecretKeyRef.Name == "" {
-			v.invalid(field.Required(fromAt.Child("secretKeyRef", "name"), ""))
-		}
-		if from.ConfigMapKeyRef != nil && from.ConfigMapKeyRef.Name == "" {
-			v.invalid(field.Required(fromAt.Child("configMapKeyRef", "name"), ""))
+		if v.appliedServerSide() {
+			v.unique(variables, at.Child("env").Index(i).Child("name"), variable.Name)
 		}
 	}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
-		request := container.Resources.Requests[name]
-		if limit, limited := container.Resources.Limits[name]; limited && request.Cmp(limit) > 0 {
-			why := "must not be above the limit of " + limit.String()
-			v.invalid(field.Invalid(at.Child("resources", "requests", string(name)), request.String(), why))
+	v.resources(at.Child("resources"), container.Resources)
+}
+
+// appliedServerSide reports whether the deployer is known to use server-side apply, which refuses two items with one key.
+func (v *validator) appliedServerSide() bool {
+	treatment := v.app.Policy.Treat(v.object.View())
+	return v.app.Declaration != nil && !v.app.Policy.Helm && !treatment.ClientSide && !treatment.Replace
+}
+
+func (v *validator) resources(at *field.Path, resources corev1.ResourceRequirements) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(resources.Requests)), maps.Keys(resources.Limits))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		request, requested := resources.Requests[name]
+		limit, limited := resources.Limits[name]
+		at := at.Child(map[bool]string{true: "requests", false: "limits"}[requested], string(name))
+		switch isExtended := strings.Contains(string(name), "/"); {
+		case !isExtended && !slices.Contains(standardResources, name) && !strings.HasPrefix(string(name), "hugepages-"):
+			v.invalid(field.NotSupported(at, name, standardResources))
+		case limited && request.Cmp(limit) > 0:
+			v.invalid(field.Invalid(at, request.String(), "must not be above the limit of "+limit.String()))
+		case isExtended && requested && request.Cmp(limit) != 0 && !strings.Contains(string(name), "kubernetes.io/"):
+			v.invalid(field.Invalid(at, request.String(), "a device needs a limit that equals its request"))
 		}
 	}
 }
+
+var standardResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 
 // port leaves a missing one to the check for required fields.
 func (v *validator) port(at *field.Path, port int32) {

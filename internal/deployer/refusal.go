@@ -48,3 +48,20 @@ func (Defaults) Refusals(context.Context, Judged) []Refusal { return nil }
 
 // Governs knows no such object.
 func (Defaults) Governs(*model.Object) bool { return false }
+
+// WithoutNamespace refuses the objects that need a namespace and have none, in an app that gives them none.
+// setting is the field of the declaration that would.
+func (app Judged) WithoutNamespace(setting string) (refusals []Refusal) {
+	for _, o := range app.Objects {
+		if app.Namespace != "" || o.Namespace != "" || o.Group == "kustomize.config.k8s.io" || app.Policy.Treat(o.View()).Ignored {
+			continue
+		}
+		if clusterScoped, known := app.Scope(o); known && !clusterScoped {
+			refusals = append(refusals, Refusal{
+				Object: o.ID, Field: "metadata.namespace", Message: "it has no namespace, and " + app.Declaration.String() + " gives it none",
+				Fix: "set metadata.namespace, `namespace` in its kustomization, or " + setting,
+			})
+		}
+	}
+	return refusals
+}

@@ -93,9 +93,9 @@ func scan(tools *render.Tools, deployers []Deployer, files []string) *Repository
 	r.Declaring, r.PathsRoot = slices.Compact(r.Declaring), sync.OnceValue(r.pathsRoot)
 	r.KustomizeTree = sync.OnceValue(func() *tree.Tree {
 		if kustomize == 4 {
-			return render.ForKustomize4(r.Tree)
+			return render.ForKustomize4(r.Index.Tree())
 		}
-		return r.Tree
+		return r.Index.Tree()
 	})
 	return r
 }

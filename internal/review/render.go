@@ -2,15 +2,12 @@ package review
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sebumi/sebumi/internal/change"
-	"github.com/sebumi/sebumi/internal/fault"
-	"github.com/sebumi/sebumi/internal/fault/reason"
 	"github.com/sebumi/sebumi/internal/fault/skipped"
 	"github.com/sebumi/sebumi/internal/manifests"
 	"github.com/sebumi/sebumi/internal/model"
@@ -65,6 +62,7 @@ func (r *Review) render(ctx context.Context) (change.Result, error) {
 		result.Add(r.gaps(pair))
 		result.Add(r.unknownRevisions(pair.Newest()))
 	}
+	result.Findings = append(result.Findings, r.brokenBehindOthers()...)
 	return change.Result{Report: result}, nil
 }
 
@@ -120,59 +118,4 @@ func belowBrokenParent(c *change.Change, app *model.App) bool {
 		}
 	}
 	return false
-}
-
-// unrendered blames the change only for an app that rendered before it, or that it added.
-func (r *Review) unrendered(p *change.App) *report.Report {
-	app, result := p.Newest(), &report.Report{}
-	r.tried[app.Name] = change.Outcome{Depth: report.Static}
-	// With --all, an app that the change does not reach cannot make it inconclusive.
-	touched := r.touches(p)
-	skip := func(because report.Reason, why string, decisive bool) {
-		result.Skipped = []report.Skip{{What: app.Name, Why: why, Reason: because, Inconclusive: decisive && touched,
-			Unverified: touched}}
-		if decisive {
-			r.tried[app.Name] = change.Outcome{Reason: because}
-		}
-	}
-	baseUnavailable := p.Base != nil && errors.Is(p.Base.Err, fault.ErrUnavailable)
-	switch {
-	case app.Skipped != "":
-		skip(report.ReasonUnsupported, app.Skipped, true)
-	case errors.Is(app.Err, fault.ErrUnavailable):
-		skip(reason.Of(app.Err, report.ReasonUnavailable), "not rendered: "+app.Err.Error(), true)
-	case p.Head == nil && app.Err != nil:
-		skip(report.ReasonBaseBroken, "removed, and what it held is unknown: it does not render on the base: "+app.Err.Error(), false)
-	case app.Err != nil && app.GuessedValues && len(app.Releases) > 0 &&
-		(len(r.base.Files()) == 0 || p.Base != nil && p.Base.Err != nil && !baseUnavailable):
-		skip(report.ReasonBaseBroken, "it may need values from outside the repository, which `apps` in sebumi.yaml can give: "+
-			app.Err.Error(), !r.judgedWhereDeployed(p))
-	case app.Err != nil && p.Base != nil && p.Base.Err != nil && !baseUnavailable:
-		result.Findings = []report.Finding{manifests.RenderFailed(app, report.Warning)}
-		result.Findings[0].Existing = true
-		skip(report.ReasonBaseBroken, "renders on neither the base nor the head", !r.judgedWhereDeployed(p))
-	case app.Err != nil:
-		result.Findings = []report.Finding{manifests.RenderFailed(app, report.Error)}
-	case baseUnavailable:
-		skip(reason.Of(p.Base.Err, report.ReasonUnavailable), "the base was not rendered: "+p.Base.Err.Error(), true)
-	case p.Base != nil && !p.Base.Rendered():
-		skip(report.ReasonBaseBroken, "judged as new, since it does not render on the base", false)
-	}
-	return result
-}
-
-// judgedWhereDeployed reports whether an app is only a guess, and each changed file that it reads is also rendered
-// as part of an app that a deployer declares.
-func (r *Review) judgedWhereDeployed(p *change.App) bool {
-	declared := func(app *model.App) bool { return app != nil && app.Declaration != nil && !app.GuessedValues }
-	if p.Base == nil || p.Head == nil || declared(p.Head) || p.Base.InputDigest != p.Head.InputDigest {
-		return false
-	}
-	files := slices.Concat(model.Reached(r.Files, p.Base.Reads), model.Reached(r.Files, p.Head.Reads))
-	return len(files) > 0 && !slices.ContainsFunc(files, func(file string) bool {
-		return !slices.ContainsFunc(r.Change.Apps, func(other *change.App) bool {
-			return declared(other.Head) && other.Head.Rendered() &&
-				(model.Reads(other.Head.Reads, file) || other.Base != nil && model.Reads(other.Base.Reads, file))
-		})
-	})
 }

@@ -174,12 +174,16 @@ func (r *Review) nearestKustomization(file string, reads []string) string {
 	}
 }
 
-// checkStrays runs the rules that need no other object on each changed manifest that no app reads.
+// checkStrays runs the rules that need no other object on each changed manifest that no app reads, or whose app does not render.
 func (r *Review) checkStrays(ctx context.Context, in check.Input) ([]report.Finding, error) {
 	alone := &change.Change{Base: &model.Model{Tree: r.base}, Head: &model.Model{Tree: r.head}, Files: r.Files}
-	for _, file := range slices.Sorted(maps.Keys(r.strays)) {
+	strays, unjudged := maps.Clone(r.strays), r.unjudgedFiles()
+	for file := range unjudged {
+		strays[file] = r.classify(r.head, file)
+	}
+	for _, file := range slices.Sorted(maps.Keys(strays)) {
 		// A patch lacks most of its object's fields.
-		if len(r.strays[file].objects) == 0 || strings.Contains(file, "patch") {
+		if len(strays[file].objects) == 0 || unjudged[file] == "" && strings.Contains(file, "patch") {
 			continue
 		}
 		app := func(side *model.Model, objects []*model.Object) *model.App {
@@ -190,8 +194,10 @@ func (r *Review) checkStrays(ctx context.Context, in check.Input) ([]report.Find
 			return side.Apps[len(side.Apps)-1]
 		}
 		alone.Apps = append(alone.Apps,
-			&change.App{Base: app(alone.Base, r.classify(r.base, file).objects), Head: app(alone.Head, r.strays[file].objects)})
-		r.tried[file] = change.Outcome{Depth: report.Static}
+			&change.App{Base: app(alone.Base, r.classify(r.base, file).objects), Head: app(alone.Head, strays[file].objects)})
+		if unjudged[file] == "" {
+			r.tried[file] = change.Outcome{Depth: report.Static}
+		}
 	}
 	if len(alone.Apps) == 0 {
 		return nil, nil
@@ -204,6 +210,10 @@ func (r *Review) checkStrays(ctx context.Context, in check.Input) ([]report.Find
 	if err != nil {
 		return nil, err
 	}
-	locate(alone, result.Report.Findings)
-	return result.Report.Findings, nil
+	// A build may add any field to what a file has, but hardly takes a wrong one out.
+	found := slices.DeleteFunc(result.Report.Findings, func(f report.Finding) bool {
+		return unjudged[f.App] != "" && (f.Existing || f.Rule != "unknown-field" && f.Rule != "invalid-text")
+	})
+	locate(alone, found)
+	return found, nil
 }

@@ -17,8 +17,8 @@ type Catalog struct {
 	tree   *tree.Tree
 	inTree func() map[groupKind][]found
 
-	more    func(context.Context) []*model.Object
-	outside cache.Memo[bool, map[groupKind][]found]
+	more    More
+	outside cache.Memo[groupKind, []found]
 }
 
 type groupKind struct{ group, kind string }
@@ -28,9 +28,11 @@ type found struct {
 	file string
 }
 
-// NewCatalog reads nothing until it is asked. It calls more, which may be nil, at most once,
-// and only when the tree's own files lack a kind.
-func NewCatalog(t *tree.Tree, more func(context.Context) []*model.Object) *Catalog {
+// More gives the CRDs of a kind that no file of a tree spells out.
+type More func(ctx context.Context, group, kind string) []*model.Object
+
+// NewCatalog reads nothing until it is asked. It calls more, which may be nil, once for each kind that the tree's own files lack.
+func NewCatalog(t *tree.Tree, more More) *Catalog {
 	c := &Catalog{tree: t, more: more}
 	c.inTree = sync.OnceValue(c.scan)
 	return c
@@ -66,19 +68,17 @@ func addCRDs(index map[groupKind][]found, file string, content []byte) {
 	}
 }
 
-// outsideTree indexes the CRDs that more gives.
-func (c *Catalog) outsideTree(ctx context.Context) map[groupKind][]found {
+// outsideTree reads the CRDs that more gives.
+func (c *Catalog) outsideTree(ctx context.Context, kind groupKind) []found {
 	if c.more == nil {
 		return nil
 	}
-	return c.outside.Value(true, func() map[groupKind][]found {
+	return c.outside.Value(kind, func() []found {
 		index := map[groupKind][]found{}
-		for _, o := range c.more(ctx) {
-			if o.IsCRD() {
-				addCRDs(index, "", o.YAML())
-			}
+		for _, o := range c.more(ctx, kind.group, kind.kind) {
+			addCRDs(index, "", o.YAML())
 		}
-		return index
+		return index[kind]
 	})
 }
 
@@ -91,12 +91,20 @@ func (c *Catalog) CRD(ctx context.Context, group, version, kind, dir string) *mo
 	return nil
 }
 
+// InFiles is CRD without the search outside the tree.
+func (c *Catalog) InFiles(group, version, kind, dir string) *model.Object {
+	if d := nearest(c.inTree()[groupKind{group, kind}], version, dir); d != nil {
+		return d.object()
+	}
+	return nil
+}
+
 func (c *Catalog) find(ctx context.Context, kind gvk, dir string) *crd {
 	key := groupKind{kind.Group, kind.Kind}
 	if d := nearest(c.inTree()[key], kind.Version, dir); d != nil {
 		return d
 	}
-	return nearest(c.outsideTree(ctx)[key], kind.Version, dir)
+	return nearest(c.outsideTree(ctx, key), kind.Version, dir)
 }
 
 func nearest(candidates []found, version, dir string) (best *crd) {

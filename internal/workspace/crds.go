@@ -8,18 +8,45 @@ import (
 	"slices"
 	"strings"
 
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/sebumi/sebumi/internal/cache"
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fault/skipped"
 	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/model"
+	"github.com/sebumi/sebumi/internal/schema"
 	"github.com/sebumi/sebumi/internal/tree"
 	"github.com/sebumi/sebumi/pipelines/report"
 )
 
-// installedCRDs gives objects that no file of the tree spells out: those that sebumi.yaml names, those of snapshots,
-// and those of charts and remotes. The catalog asks only when the tree's own files lack a kind.
-func (w *Workspace) installedCRDs(ctx context.Context, t *tree.Tree) []*model.Object {
-	var objects []*model.Object
+// installedCRDs looks for the CRDs that no file of the tree spells out: among those that sebumi.yaml names, those of snapshots,
+// and those of charts and remotes.
+func (w *Workspace) installedCRDs(t *tree.Tree) schema.More {
+	var named cache.Memo[*tree.Tree, []*model.Object]
+	return func(ctx context.Context, group, name string) []*model.Object {
+		kind := runtimeschema.GroupKind{Group: group, Kind: name}
+		among := func(objects []*model.Object) []*model.Object {
+			return slices.DeleteFunc(slices.Clone(objects), func(o *model.Object) bool { return !o.IsCRD() || o.Defines() != kind })
+		}
+		found := among(named.Value(t, func() []*model.Object { return w.namedCRDs(ctx, t) }))
+		// With nothing to download and no chart at hand, finding the apps would teach nothing.
+		if len(found) > 0 || w.Offline && w.NoCache && !slices.ContainsFunc(t.Files(), isChart) {
+			return found
+		}
+		m, err := w.StockModel(ctx, t)
+		if err != nil {
+			return nil
+		}
+		apps := slices.DeleteFunc(slices.Clone(m.Apps), func(app *model.App) bool { return app.SelfContained && !mentionsChart(t, app) })
+		for _, app := range m.Installers(ctx, apps, kind, func(app *model.App) bool { return len(among(app.Objects)) > 0 }) {
+			found = append(found, among(app.Objects)...)
+		}
+		return found
+	}
+}
+
+func (w *Workspace) namedCRDs(ctx context.Context, t *tree.Tree) (objects []*model.Object) {
 	for _, source := range w.Config.Render.CRDs {
 		found, err := w.configuredCRDs(ctx, t, source)
 		if err != nil && (t == w.Working || errors.Is(err, fault.ErrUnavailable)) {
@@ -31,23 +58,6 @@ func (w *Workspace) installedCRDs(ctx context.Context, t *tree.Tree) []*model.Ob
 		if snapshot := w.Snapshots[env.Name]; snapshot != nil {
 			objects = append(objects, snapshot.Objects...)
 		}
-	}
-	// With nothing to download and no chart at hand, finding the apps would teach nothing.
-	if w.Offline && w.NoCache && !slices.ContainsFunc(t.Files(), isChart) {
-		return objects
-	}
-	m, err := w.StockModel(ctx, t)
-	if err != nil {
-		return objects
-	}
-	apps := slices.DeleteFunc(slices.Clone(m.Apps), func(app *model.App) bool {
-		return app.SelfContained && !mentionsChart(t, app)
-	})
-	if m.Render(ctx, apps...) != nil {
-		return objects
-	}
-	for _, app := range apps {
-		objects = append(objects, app.Objects...)
 	}
 	return objects
 }

@@ -50,10 +50,10 @@ func (w *Workspace) view(t *tree.Tree) *view {
 		return known.(*view)
 	}
 	v := &view{tools: &render.Tools{
-		Tree: t, Index: kustomize.Scan(t), Config: w.Config, Fetch: w.Fetch, Pool: w.Pool, Secrets: w.Secrets, Remotes: w.remotes,
-		Snapshots: w.Snapshots,
+		Tree: t, Index: kustomize.Scan(render.WithOwnRemotes(t, w.remotes)), Config: w.Config, Fetch: w.Fetch, Pool: w.Pool,
+		Secrets: w.Secrets, Remotes: w.remotes, Snapshots: w.Snapshots,
 	}}
-	v.catalog = schema.NewCatalog(t, func(ctx context.Context) []*model.Object { return w.installedCRDs(ctx, t) })
+	v.catalog = schema.NewCatalog(t, w.installedCRDs(t))
 	v.unrestricted = sync.OnceValue(func() bool { return discover.Unrestricted(v.tools) })
 	v.roots = sync.OnceValue(func() []*terraform.Root { return terraform.Roots(t, w.Config) })
 	known, _ := w.views.LoadOrStore(t, v)

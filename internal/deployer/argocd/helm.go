@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -75,7 +76,14 @@ func (a *application) template(ctx context.Context, s *source, t *tree.Tree) mod
 	}
 	var err error
 	if release.Chart, err = a.chart(ctx, s, t); err != nil {
-		return model.Output{Err: err}
+		// Values that are broken or missing are a fault with any chart.
+		own := *options
+		own.FileParameters, own.ValueFiles = nil, slices.DeleteFunc(slices.Clone(own.ValueFiles), func(name string) bool {
+			holder := a.valueFile(s, name).holder
+			return holder == nil || !holder.local
+		})
+		_, broken := a.values(ctx, s, t, &own)
+		return model.Output{Err: cmp.Or(broken, err)}
 	}
 	if s.Chart != "" {
 		t = tree.Memory(release.Chart)

@@ -184,7 +184,7 @@ func (p project) permitsDestination(to destination) bool {
 		byServer, serverDenied := matches(d.Server, to.Server)
 		byNamespace, namespaceDenied := matches(d.Namespace, to.Namespace)
 		byName, byServer = byName && to.Name != "", byServer && to.Server != ""
-		mayBeCluster := to.Name == "" && d.Name != "" && d.Server == "" || to.Server == "" && d.Server != "" && d.Name == "" ||
+		mayBeCluster := to.Name == "" && d.Name != "" && d.Server == "" || to.Server == "" && strings.ContainsAny(d.Server, ":*") && d.Name == "" ||
 			d.Name == "*" || d.Server == "*"
 		switch {
 		case (byName || byServer || mayBeCluster) && byNamespace:

@@ -28,6 +28,7 @@ func (Deployer) References() []graph.Row {
 		{From: release, Field: "spec.chartRef.name", To: sources, Internal: true},
 		{From: release, Field: "spec.valuesFrom.name", To: "ConfigMap Secret", Key: "valuesKey", Refine: withDefaultKey},
 		{From: kustomization, Field: "spec.postBuild.substituteFrom.name", To: "ConfigMap Secret"},
+		{From: kustomization, Field: "spec.healthChecks.name", To: "HelmRelease Kustomization", Internal: true, Refine: ifChecked},
 		{From: "ImagePolicy.image.toolkit.fluxcd.io", Field: "spec.imageRepositoryRef.name", To: "ImageRepository"},
 		{From: "Alert.notification.toolkit.fluxcd.io", Field: "spec.providerRef.name", To: "Provider"},
 	}
@@ -41,6 +42,14 @@ func unlessBootstrapped(ref graph.Reference, _ any) []graph.Reference {
 	return []graph.Reference{ref}
 }
 
+// ifChecked drops the health checks that Flux passes over, since it waits for all of the app's objects.
+func ifChecked(ref graph.Reference, _ any) []graph.Reference {
+	if model.As[bool](ref.From.Content(), "spec", "wait") {
+		return nil
+	}
+	return unlessBootstrapped(ref, nil)
+}
+
 func withDefaultKey(ref graph.Reference, holder any) []graph.Reference {
 	if model.At(holder, "valuesKey") == nil {
 		ref.Parts = []graph.Part{{Kind: graph.Key, Name: "values.yaml"}}
@@ -48,12 +57,16 @@ func withDefaultKey(ref graph.Reference, holder any) []graph.Reference {
 	return []graph.Reference{ref}
 }
 
-// Refusals finds cycles, encrypted objects that nothing decrypts, and charts that Flux will not package again.
+// Refusals finds cycles, objects that nothing decrypts or that have no namespace, and charts that Flux will not package again.
 func (d Deployer) Refusals(_ context.Context, app deployer.Judged) []deployer.Refusal {
 	if app.Declaration == nil || d.Declares(app.Declaration) == "" {
 		return nil
 	}
-	return slices.Concat(dependencyCycle(app), undecrypted(app), staleChart(app))
+	refusals := slices.Concat(dependencyCycle(app), undecrypted(app), staleChart(app))
+	if !app.Policy.Helm {
+		refusals = append(refusals, app.WithoutNamespace("spec.targetNamespace")...)
+	}
+	return refusals
 }
 
 func dependencyCycle(app deployer.Judged) []deployer.Refusal {

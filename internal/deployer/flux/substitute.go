@@ -69,8 +69,9 @@ var substituted = cache.NewRecent[[]*model.Object]()
 // substitute works on the object's text, as Flux does, so an unquoted value can change type.
 // It adds to output the variables that have no value, and gives a placeholder its note once.
 func (v *variables) substitute(o *model.Object, output *model.Output, noted map[string]bool) (*model.Object, error) {
-	if v == nil || !bytes.Contains(o.YAML(), []byte("$")) ||
-		o.Annotation(substituteKey) == "disabled" || o.Text("metadata", "labels", substituteKey) == "disabled" {
+	has := func(word string) bool { return bytes.Contains(o.YAML(), []byte(word)) }
+	if v == nil || !has("$") ||
+		has(substituteKey) && (o.Annotation(substituteKey) == "disabled" || o.Text("metadata", "labels", substituteKey) == "disabled") {
 		return o, nil
 	}
 	for name := range v.values {
@@ -78,11 +79,20 @@ func (v *variables) substitute(o *model.Object, output *model.Output, noted map[
 			return nil, fmt.Errorf("%q is not a valid name for a variable", name)
 		}
 	}
+	if !has("${") && !has("$$") {
+		return o, nil
+	}
 	text, missing, err := v.execute(string(o.YAML()))
 	if err != nil {
 		return nil, err
 	}
-	objects, err := substituted.Get([]byte(text), func() ([]*model.Object, error) { return model.Parse("its text", []byte(text)) })
+	objects, err := substituted.Get([]byte(text), func() ([]*model.Object, error) {
+		// A CRD is slow to parse, and nearly always has such signs only in its descriptions.
+		if o.IsCRD() && !strings.Contains(o.Name, "$") && !slices.ContainsFunc(variableUse.FindAllSubmatch(o.YAML(), -1), v.has) {
+			return []*model.Object{model.NewObject(o.GVK().GroupVersion().String(), o.Kind, o.Namespace, o.Name, []byte(text))}, nil
+		}
+		return model.Parse("its text", []byte(text))
+	})
 	if err != nil || len(objects) != 1 {
 		return nil, errors.Join(errors.New("the result is not one valid object"), err)
 	}
@@ -90,7 +100,7 @@ func (v *variables) substitute(o *model.Object, output *model.Output, noted map[
 	for _, name := range missing {
 		note := fmt.Sprintf("${%s} is a placeholder: it may come from %s, outside the repository", name,
 			strings.Join(v.outside, " or "))
-		if inScript := ofScripts()[name]; len(v.outside) == 0 || inScript {
+		if inScript := !o.IsCRD() && ofScripts()[name]; len(v.outside) == 0 || inScript {
 			output.Undefined = append(output.Undefined, model.Variable{Name: name, Object: objects[0].ID, InScript: inScript})
 		} else if !noted[name] {
 			noted[name] = true
@@ -99,6 +109,9 @@ func (v *variables) substitute(o *model.Object, output *model.Output, noted map[
 	}
 	return objects[0], nil
 }
+
+// has reports whether a match of variableUse has a value.
+func (v *variables) has(use [][]byte) bool { return v.values[string(use[1])] != "" }
 
 var (
 	shellAssignment = regexp.MustCompile(`(?m)(?:^\s*|; *)(?:(?:export +|local +)?(\w+)=([^;\n]*)|for +(\w+) +in\b)`)

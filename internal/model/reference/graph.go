@@ -20,6 +20,8 @@ type Graph struct {
 	kinds []string
 	// Searched reports whether to look in an app whatever its namespace, as in those that a change affects. It may be nil.
 	Searched func(*model.App) bool
+	// Mentioning renders the apps beside one that read a file with all of some words. It may be nil.
+	Mentioning func(ctx context.Context, beside *model.App, words ...string) []*model.App
 
 	indexes   cache.Memo[scope, index]
 	workloads cache.Memo[*model.App, map[model.ID]bool]
@@ -60,6 +62,19 @@ func (g *Graph) InApp(ref Reference) []Target {
 func (g *Graph) Resolve(ctx context.Context, ref Reference) []Target {
 	if own := g.InApp(ref); len(own) > 0 && len(ref.Missing(own)) == 0 {
 		return own
+	}
+	// Most targets are in a file, and then no chart need be rendered.
+	if ref.Selector == nil && ref.To.Name != "" && ref.To.Namespace == "" && g.Mentioning != nil {
+		var found []Target
+		for _, app := range g.Mentioning(ctx, ref.App, ref.To.Kind, ref.To.Name) {
+			if there := ref; app == ref.App || !g.Alternatives(ref.App, app) {
+				there.App = app
+				found = append(found, g.InApp(there)...)
+			}
+		}
+		if len(found) > 0 && len(ref.Missing(found)) == 0 {
+			return found
+		}
 	}
 	return g.inCluster(ctx, ref)
 }

@@ -2,6 +2,7 @@
 package reference
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -78,6 +79,16 @@ func (g *Graph) Of(app *model.App, o *model.Object) (found []Reference) {
 	}
 	for _, template := range o.PodTemplates() {
 		read(g.rows["Pod"], template.Field, template.Content)
+	}
+	if o.Namespace != "" && !model.IsBuiltIn(o.Group) && !o.DeclaresApps() && bytes.Contains(o.YAML(), []byte("KeyRef")) {
+		model.Walk("spec", o.Content()["spec"], func(field string, value any) bool {
+			at, key := field[:max(strings.LastIndex(field, "."), 0)], field[strings.LastIndex(field, ".")+1:]
+			isRead := func(other Reference) bool { return other.Field == field }
+			if row := keyRows[key]; row != nil && strings.HasSuffix(at, "valueFrom") && !slices.ContainsFunc(found, isRead) {
+				read([]*Row{row}, at, map[string]any{key: value})
+			}
+			return true
+		})
 	}
 	return slices.DeleteFunc(append(found, addresses(app, o)...), func(ref Reference) bool { return isEverywhere(ref.To) })
 }

@@ -36,8 +36,15 @@ const (
 	templateFrom  = "spec.target.template.templateFrom"
 	policies      = "BackendTLSPolicy BackendTrafficPolicy ClientTrafficPolicy EnvoyExtensionPolicy SecurityPolicy"
 	postgres      = "Backup.postgresql.cnpg.io ScheduledBackup.postgresql.cnpg.io Pooler.postgresql.cnpg.io Database.postgresql.cnpg.io"
+	database      = "Cluster.postgresql.cnpg.io"
 	traefikRoutes = "IngressRoute IngressRouteTCP IngressRouteUDP"
 )
+
+// keyRows stand for the fields that operators copy from a container's `valueFrom`, wherever they are.
+var keyRows = map[string]*Row{
+	"secretKeyRef":    {Field: "secretKeyRef.name", To: "Secret", Key: "key"},
+	"configMapKeyRef": {Field: "configMapKeyRef.name", To: "ConfigMap", Key: "key"},
+}
 
 var table = []Row{
 	{From: "Pod", Field: "spec.serviceAccountName", To: "ServiceAccount"},
@@ -102,6 +109,11 @@ var table = []Row{
 
 	{From: "ReplicationSource", Field: "spec.sourcePVC", To: "PersistentVolumeClaim", Passive: true},
 	{From: "ReplicationSource ReplicationDestination", Field: "spec.restic|kopia.repository", To: "Secret"},
+	{From: "VolumeSnapshot", Field: "spec.source.persistentVolumeClaimName", To: "PersistentVolumeClaim", Passive: true},
+	{From: "Prometheus Alertmanager ThanosRuler", Field: "spec.storage.volumeClaimTemplate.spec.storageClassName", To: "StorageClass"},
+	{From: database, Field: "spec.storage|walStorage.storageClass", To: "StorageClass"},
+	{From: database, Field: "spec.externalClusters.password.name", To: "Secret", Key: "key"},
+	{From: database, Field: "spec.backup.barmanObjectStore.s3Credentials.accessKeyId|secretAccessKey.name", To: "Secret", Key: "key"},
 	{From: postgres, Field: "spec.cluster.name", To: "Cluster"},
 
 	{From: "Rollout", Field: "spec.workloadRef.name", To: "Deployment"},

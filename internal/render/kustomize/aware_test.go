@@ -176,7 +176,7 @@ func TestDirectiveNeverLeaks(t *testing.T) {
 	if out.Err == nil || !strings.HasPrefix(out.Err.Error(), "kustomization.yaml:3: Widget/w: `$patch` would be left in spec.parts") {
 		t.Errorf("with no CRD: %v", out.Err)
 	}
-	fromChart := func(context.Context) []*model.Object {
+	fromChart := func(context.Context, string, string) []*model.Object {
 		objects, _ := model.Parse("chart", []byte(widgetCRD))
 		return objects
 	}

@@ -41,6 +41,9 @@ type Index struct {
 // Scan makes an index, which reads each kustomization when first asked.
 func Scan(t *tree.Tree) *Index { return &Index{tree: t} }
 
+// Tree is the one that it describes.
+func (x *Index) Tree() *tree.Tree { return x.tree }
+
 // Inputs gives the inputs of a build of dir. Where it cannot be sure, it names too many.
 // Callers must not change its lists.
 func (x *Index) Inputs(dir string) Inputs {

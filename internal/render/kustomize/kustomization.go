@@ -78,6 +78,11 @@ func parse(file string, content []byte) *kustomization {
 	return &k
 }
 
+// Bases lists the entries of a kustomization that may name a directory.
+func Bases(file string, content []byte) []*yaml.Node {
+	return values(parse(file, content).root, "resources", "bases", "components")
+}
+
 // guessRefs takes each list item of a file that does not parse as a possible resource.
 func guessRefs(content []byte) (refs []ref) {
 	for line := range strings.Lines(string(content)) {
