@@ -76,6 +76,7 @@ func TestRulesOfTheAPIServer(t *testing.T) {
 		{service("ports: [{name: a, port: 1}, {name: b, port: 1, protocol: UDP}]"), ""},
 		{service("ports: [{port: 1, targetPort: '80'}]"), "without quotes"},
 		{service("ports: [{port: 1, nodePort: 30001}]"), "nodePort"},
+		{service("ports: [{port: 1, nodePort: 37000}], type: NodePort"), "to 32767"},
 		{service("ports: [{port: 1}], externalTrafficPolicy: Local"), "from outside"},
 		{service("ports: [{port: 1, nodePort: 30001}], externalTrafficPolicy: Local, type: NodePort"), ""},
 		{ingress("https://example.com", "path: /, pathType: Prefix, "), "no scheme"},

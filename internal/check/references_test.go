@@ -141,3 +141,41 @@ func TestAllFindsAKeyThatAnotherAppAlreadyLacks(t *testing.T) {
 	expect(t, []scenario{{name: "all", base: broken, head: broken.with(web, "replicas: 2", "replicas: 3"),
 		want: want("existing dangling-reference Deployment/web: no key level"), adjustInput: func(in *Input) { in.Change.All = true }}})
 }
+
+func TestSignsOfAMistake(t *testing.T) {
+	const dangling, unsure = "error dangling-reference: ", "warning dangling-reference"
+	class := func(name string) string { return object("storage.k8s.io/v1", "StorageClass", name, "provisioner: a") }
+	claim := func(class string) string {
+		return object("v1", "PersistentVolumeClaim", "c",
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: "+class+"}")
+	}
+	secret := func(name string) string { return object("v1", "Secret", name, "") }
+	pulling := func(name string) string {
+		return object("v1", "ServiceAccount", "a", "imagePullSecrets: [{name: "+name+"}]")
+	}
+	pod := object("v1", "Pod", "mail, labels: {app: mail}", "spec: {containers: [{name: a, image: a}]}")
+	selecting := func(name, label string) string {
+		return object("v1", "Service", name, "spec: {selector: {app: "+label+"}, ports: [{port: 80}]}")
+	}
+	ingress := object("networking.k8s.io/v1", "Ingress", "i", "spec: {defaultBackend: {service: {name: other, port: {number: 80}}}}")
+	operator := object("example.org/v1", "Mailbox", "m", "spec: {}")
+	fetching := object("external-secrets.io/v1", "ExternalSecret", "e", "spec: {secretStoreRef: {name: example}}")
+	adding := func(name, before, text string, want ...string) scenario {
+		base := shop.with(shared, "", before)
+		return scenario{name: name, base: base, head: base.with(extra, "", text), want: want}
+	}
+	expect(t, []scenario{
+		adding("a class like the others", class("ceph-block"), claim("rook-ceph-block"), dangling+"other objects of this kind"),
+		adding("a cloud's class", class("ceph-block"), claim("gp3"), unsure),
+		adding("a store", object("external-secrets.io/v1", "SecretStore", "vault", ""), fetching, dangling+"other objects of this kind"),
+		adding("the first store", "", fetching, unsure),
+		adding("a Secret that comes with it", "", secret("mail-login")+pulling("mail-registry"), dangling+"nothing uses it"),
+		adding("an unrelated Secret", "", secret("mail-secret")+pulling("registry-secret"), unsure),
+		adding("one in another namespace", "", secret("mail, namespace: post")+pulling("mail"), dangling+"in the namespace post"),
+		adding("pods that come with a Service", "", pod+selecting("mail", "post"), dangling+"Pod/mail is beside it"),
+		adding("pods of an operator", "", pod+selecting("mail", "post")+operator, unsure),
+		adding("a Service that comes with an Ingress", "", pod+selecting("mail", "mail")+ingress, dangling+"Service/mail is declared"),
+		adding("a key in a custom resource", "", object("example.org/v1", "Mailbox", "m, namespace: default",
+			"spec: {from: [{valueFrom: {configMapKeyRef: {name: settings, key: colour}}}]}"), dangling+"no key colour"),
+	})
+}

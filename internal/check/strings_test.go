@@ -21,6 +21,14 @@ func TestBrokenStrings(t *testing.T) {
 	templated := chart.with("chart/release.yaml", "plain", "'www.{{ .Values.domain }}'")
 	expect(t, []scenario{
 		edited("an address", want("error invalid-text: starts with https:/a"), shared, "one", "'https:/a.example.com'"),
+		edited("a cluster's domain", want("error invalid-text: ends in .ssvc.cluster.local"), shared, "one", "a.b.ssvc.cluster.local"),
+		edited("JSON in a flag", want("error invalid-text: not valid JSON"), shared, "", running("proxy", `--urls={"/": {"a": "b"}`)),
+		edited("JSON in an annotation", want("error invalid-text: not valid JSON"), shared, "",
+			object("v1", "Secret", `s, annotations: {a: '[{"b": 1,}]'}`, "")),
+		edited("a key twice", want("error invalid-text: the key a is there twice"), shared, "",
+			object("v1", "ConfigMap", "c", `data: {a.yaml: "a: 1\nb: 2\na: 3"}`)),
+		edited("a file in a custom resource", want("error invalid-text: not valid YAML"), shared, "",
+			object("example.org/v1", "Mailbox", "m", `spec: {files: {a.yml: "a: b: c\nd: e"}}`)),
 		edited("a right address", nil, shared, "one", "'https://a.example.com'"),
 		edited("a query", want("error invalid-text PrometheusRule/r: brackets"), shared, "", rule("sum(rate(a[5m])")),
 		edited("brackets in a string or a comment", nil, shared, "", rule(`sum(a{b=~"\\(["}) # :)`)),

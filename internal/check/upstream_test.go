@@ -154,6 +154,8 @@ func TestPublishedSchemas(t *testing.T) {
 		gadget("spec: {size: 1, parts: [{color: red}]}", "error unknown-field: did you mean colour?"),
 		gadget("spec: {size: 1, novelty: true}", "warning unknown-field: spec.novelty"),
 		gadget("spec: {size: 1}, port: 80", "error unknown-field: indent it"),
+		gadget("spec: {size: 1, colour: red}", "error unknown-field: it has spec.parts.colour"),
+		gadget("spec: {size: 1, parts: [{port: 80}]}", "error unknown-field: port beside parts"),
 		own, multiplying,
 	})
 }

@@ -52,6 +52,10 @@ func (Defaults) Governs(*model.Object) bool { return false }
 // WithoutNamespace refuses the objects that need a namespace and have none, in an app that gives them none.
 // setting is the field of the declaration that would.
 func (app Judged) WithoutNamespace(setting string) (refusals []Refusal) {
+	// The first releases of Flux gave such objects a namespace, and an app that has had some shows that this one does.
+	if before := (Judged{App: app.Before, Scope: app.Scope}); app.Before != nil && len(before.WithoutNamespace(setting)) > 0 {
+		return nil
+	}
 	for _, o := range app.Objects {
 		if app.Namespace != "" || o.Namespace != "" || o.Group == "kustomize.config.k8s.io" || app.Policy.Treat(o.View()).Ignored {
 			continue

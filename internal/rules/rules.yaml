@@ -57,10 +57,15 @@
         - >-
           It also knows ServiceMonitors and PodMonitors, cert-manager's issuers, External Secrets' stores and `templateFrom`,
           Argo Rollouts, Istio, Traefik, VolSync and CloudNativePG; Flux's `dependsOn`, sources, providers, `valuesFrom` and
-          `substituteFrom`; and an Application's project.
+          `substituteFrom` and health checks; an Application's project; a `valueFrom` in any custom resource; and the templates
+          and input parameters of Argo's workflows.
+        - >-
+          A new object needs its namespace, if the repository declares at least three others in that cluster, the base has nothing
+          in it, and no deployer, Terraform file or script seems to make it.
         - >-
           An address in text, such as `NAME.NAMESPACE.svc` or the value of `DB_HOST`, refers to a Service and its port. A new
-          address that matches no Service is reported only if one has a similar name.
+          address that matches no Service is reported only if one has a similar name, or if its namespace is missing
+          and another has that Service.
         - >-
           A reference to a key or a port that its target lacks is an error.
         - >-
@@ -68,8 +73,9 @@
           now make the target, or if a binding, a budget or a monitor only outlives a workload that was removed.
         - >-
           A new reference is an error if the repository shows the mistake: it has a similar name, a declared target that nothing
-          uses, or the same name in another namespace. So is a new reference to a source, a dependency or a project, if the
-          repository holds others of that kind.
+          uses, or the same name in another namespace. So is a selector that misses the object that it is named after, and a
+          new reference to a kind that seldom comes from outside, if the repository holds others of that kind: a source, a
+          dependency, a project, a secret store, an issuer, or a class that is named like the others.
         - >-
           Any other new reference is a warning. Nothing is reported if the base already takes that target from outside the
           repository, if it replaces a target from outside, or if there is no base.
@@ -121,6 +127,7 @@
       details:
         - >-
           Flux refuses a cycle of `dependsOn`, and an object that SOPS encrypted in a Kustomization with no `spec.decryption`.
+          It also refuses an object that needs a namespace and is given none.
         - >-
           Flux goes on with the old chart when a chart in git changes and keeps its version, unless `reconcileStrategy` is
           `Revision`.
@@ -213,7 +220,9 @@
         - >-
           Built-in kinds are decoded with Kubernetes' types, which finds wrong types and unknown fields. The server's other
           validators are not published as a library, so `check` knows only the common required fields and the usual mistakes in
-          metadata, pods, workloads, Services, Ingresses, claims, ConfigMaps and roles. A rehearsal finds the rest.
+          metadata, pods, workloads, Services, Ingresses, volumes, ConfigMaps, Secrets and RBAC. A rehearsal finds the rest.
+        - >-
+          A `nodePort` must be in the default range, unless the repository sets another or the base uses one outside it.
         - >-
           An `apiVersion` or a kind that no cluster can serve is an error even with no schema: a group without a dot, a
           malformed version, or a misspelling such as `networking.io/v1` or `certmanager.io/v1`.
@@ -228,14 +237,15 @@
       details:
         - >-
           A changed key of a ConfigMap or a Secret is parsed as JSON, YAML or TOML if its name ends so, or if its old text was
-          in that format. Templates, JSON with comments, and text that did not parse before are left alone. Of a Secret, only
+          in that format. YAML must not repeat a key. Templates, JSON with comments, and text that did not parse before are left alone. Of a Secret, only
           the line number is shown.
         - >-
-          A field of a custom resource is parsed as JSON if its old text was JSON.
+          The same holds for a text in a custom resource, and for an annotation or a flag that starts as JSON does.
         - >-
-          The brackets of a new `expr` must match, also in a dashboard's JSON.
+          The brackets of a new `expr` must match, also in a dashboard's JSON, and so must those of Traefik's `match`. A
+          relabeling's `regex`, an alert's annotations, a script after `sh -c` and a key that ends in `.sh` must parse.
         - >-
-          A new string must not misspell `http://` or `https://`, put a version in a role's API group, or hold a `{{
+          A new string must not misspell `http://`, `https://` or `.svc.cluster.local`, put a version in a role's API group, or hold a `{{
           .Values.name }}` that a Helm value left behind.
         - >-
           An ExternalSecret's template must be a Go template that reads only the keys that `spec.data` fetches, unless there is
@@ -297,7 +307,7 @@
       details:
         - >-
           A schema from a catalog may be older than your operator. So a field that it lacks is an error only if it is similar to
-          a known field, or belongs under `spec`, and is otherwise a warning. A complaint that also holds for another object of
+          a known field, or is known one level up or down, and is otherwise a warning. A complaint that also holds for another object of
           the base is dropped.
     - name: unlikely-quantity
       severity: Error
@@ -348,6 +358,9 @@
           When a change repairs an app that did not build, the app's other faults show for the first time. They count as
           existing, unless a YAML document that the change adds or edits mentions their object or field, or the change edits a
           file of the app's chart.
+        - >-
+          An app that failed on the base too is an error if it now fails at a line that the change wrote. While an app does not
+          render, its changed files are still checked for their syntax, unknown fields and broken text.
     - name: snapshot-old
       manual: snapshots.md
       severity: Warning
