@@ -65,7 +65,13 @@ func (c *Change) CanSucceed(from, to *model.App) bool {
 		return true
 	}
 	letGo := from.Declaration != nil && c.Base.App(c.top(to)) == nil && c.Head.App(c.top(from)) != nil
-	return from.Cluster == to.Cluster && !letGo
+	// What no deployer was known to apply, and to no known cluster, is not deleted when one starts to.
+	root := c.Base.App(c.top(from))
+	takenUp := from.Cluster == "" && root != nil && root.Declaration == nil && c.Head.App(root.Name) == nil && root.File != "" &&
+		slices.ContainsFunc([]*model.App{to, c.Head.App(to.Parent)}, func(app *model.App) bool {
+			return app != nil && model.Reads(app.Reads, root.File)
+		})
+	return from.Cluster == to.Cluster && !letGo || takenUp
 }
 
 // top names the app that an app's chain of declarations starts from.

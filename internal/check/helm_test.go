@@ -135,3 +135,23 @@ func TestAValueThatAParentHandsToAllItsCharts(t *testing.T) {
 			want: want("warning helm-values")},
 	})
 }
+
+func TestKeysOfListItems(t *testing.T) {
+	chart := files{
+		"chart/Chart.yaml":   "{apiVersion: v2, name: chart, version: 1.0.0}",
+		"chart/values.yaml":  "apps: []",
+		"chart/release.yaml": "apps:\n- {name: a, version: one, settings: {size: small}}\n",
+		"chart/templates/c.yaml": `{{ range .Values.apps }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .name }}}, data: {a: '{{ .version }} {{ .settings }}'}}
+{{ end }}`,
+	}
+	adding := func(item string, want ...string) scenario {
+		return scenario{name: item, base: chart, head: chart.with("chart/release.yaml", "", "- "+item), want: want}
+	}
+	expect(t, []scenario{
+		adding("{name: b, size: large}", "error helm-values: apps[name=b].size; did you mean settings.size"),
+		adding("{name: b, verison: two}", "error helm-values: did you mean version"),
+		adding("{name: b, settings: {colour: red}, owner: sales}"),
+	})
+}

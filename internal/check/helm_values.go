@@ -55,6 +55,7 @@ func helmValues(ctx context.Context, c *checker, app *change.App) (found []findi
 		}
 		if reads := readChart(&rc.now); reads != nil {
 			found = append(found, rc.neverRead(ctx, reads, reads.root, nil, rc.now.Values)...)
+			found = append(found, rc.strayItemKeys(ctx, nil, rc.now.Values)...)
 			if !sameChart && rc.old.Chart != nil && len(rc.now.Gaps) == 0 {
 				found = append(found, rc.noLongerRead(ctx, cmp.Or(readChart(&rc.old), reads), reads, nil, rc.now.Values)...)
 			}
@@ -199,16 +200,23 @@ func (rc *releaseChange) noLongerRead(
 // matters reports whether a release renders otherwise without a value or, if movedTo is set, with the value there.
 // It says yes when it cannot tell.
 func (rc *releaseChange) matters(ctx context.Context, release model.Release, keys, movedTo []string) bool {
+	return rc.differs(ctx, release, func(values map[string]any) {
+		value := model.At(values, keys...)
+		if unstructured.RemoveNestedField(values, keys...); movedTo != nil {
+			_ = unstructured.SetNestedField(values, value, movedTo...) // If that is no map, the value is only removed.
+		}
+	}, movedTo == nil)
+}
+
+// differs reports whether a release renders otherwise after an edit to its values. With no trials left, it answers untried.
+func (rc *releaseChange) differs(ctx context.Context, release model.Release, edit func(map[string]any), untried bool) bool {
 	release.PostRender = nil
 	changed := release
 	changed.Values = nil
 	if rc.trials++; rc.trials > mostTrials || model.FromContent(release.Values).Decode(&changed.Values) != nil {
-		return movedTo == nil
+		return untried
 	}
-	value := model.At(changed.Values, keys...)
-	if unstructured.RemoveNestedField(changed.Values, keys...); movedTo != nil {
-		_ = unstructured.SetNestedField(changed.Values, value, movedTo...) // If that is no map, the value is only removed.
-	}
+	edit(changed.Values)
 	options := helm.Options{KubeVersion: rc.Config.Kubernetes, SkipCRDs: true, SkipTests: true, SkipSchemaValidation: true}
 	with, errWith := helm.Template(ctx, rc.Pool, &release, options)
 	without, errWithout := helm.Template(ctx, rc.Pool, &changed, options)

@@ -100,12 +100,12 @@ func isScript(o *model.Object, field, _ string) bool {
 
 var (
 	commandOption = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-	otherShebang  = regexp.MustCompile(`^#!.*(zsh|fish|python|node|perl|ruby)`)
+	otherLanguage = regexp.MustCompile(`^#!.*(zsh|fish|python|node|perl|ruby)|(?m)^@test `)
 )
 
 // parseScript leaves out templates, and the inside of an expansion, which a shell reads only if it gets there.
 func parseScript(text string) error {
-	if strings.Contains(text, "{{") || otherShebang.MatchString(text) {
+	if strings.Contains(text, "{{") || otherLanguage.MatchString(text) {
 		return nil
 	}
 	// Kubernetes turns $$ into $, and a shell takes a here-document that the end of the script cuts short.

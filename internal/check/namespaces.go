@@ -62,6 +62,13 @@ func (c *checker) namespacesWithout(ctx context.Context, app *model.App, name st
 		len(c.head.graph.Resolve(ctx, ref)) > 0 {
 		return nil
 	}
+	// An app that does not render may be the one that declares it.
+	files := c.head.filesWith("kind: Namespace", name)
+	if slices.ContainsFunc(c.Head.Beside(app), func(other *model.App) bool {
+		return model.Reaches(files, other.Reads) && len(c.Head.Rendered(ctx, other)) == 0
+	}) {
+		return nil
+	}
 	for _, t := range c.head.graph.Candidates(ctx, ref) {
 		others = append(others, t.Name)
 	}

@@ -25,14 +25,26 @@ func ownedTwice(ctx context.Context, r *revision, app *model.App) (found []findi
 			continue
 		}
 		f := errorAt("owned-twice", o, "", "%s applies it too: they overwrite each other, and either can prune it", owners[i].Name)
-		// Sharing these is common, and does harm only once the copies differ or one is pruned.
-		if o.Kind == "Namespace" || o.IsCRD() {
+		// Two apps that apply one directory do no more harm with another file in it.
+		same := func(other *model.Object) bool { return bytes.Equal(other.YAML(), o.YAML()) }
+		if isOftenShared(o) || slices.ContainsFunc(owners[i].Objects, same) && r.checker.sharedBefore(ctx, app.Name, owners[i].Name) {
 			f = f.asWarning()
 		}
 		found = append(found, f.withFix("keep it in one of the two apps, or give each its own name"))
 	}
 	return found
 }
+
+// sharedBefore reports whether two apps of the base have an object in common, other than those that apps often share.
+func (c *checker) sharedBefore(ctx context.Context, a, b string) bool {
+	one, other := c.Base.App(a), c.Base.App(b)
+	return one != nil && other != nil && len(c.Base.Rendered(ctx, one)) > 0 && slices.ContainsFunc(one.Objects, func(o *model.Object) bool {
+		return !isOftenShared(o) && slices.Contains(c.base.ownersIn(ctx, one)[one.Place(o.ID)], other)
+	})
+}
+
+// isOftenShared holds for the kinds whose sharing does harm only once the copies differ or one is pruned.
+func isOftenShared(o *model.Object) bool { return o.Kind == "Namespace" || o.IsCRD() }
 
 // isSameApp also holds for an app that is declared twice: by a chart that seeds the cluster, and by what takes over from that.
 func isSameApp(a, b *model.App) bool {

@@ -151,10 +151,20 @@ func (l link) missingPart(ctx context.Context, targets []reference.Target, missi
 	f.Fix, f.Existing = "change this reference or its target, so that they agree", i < 0
 	f.clue = BrokenReference{l.ref, before, targets, part}
 	// Published charts often name ports that they open only under some values, and their users cannot mend that.
-	if l.ref.Selector != nil && len(l.ref.App.Releases) > 0 && l.ref.App.Path == "" && !slices.Contains(l.old.Parts, part) {
+	if l.ref.Selector != nil && len(l.ref.App.Releases) > 0 && l.ref.App.Path == "" && !slices.Contains(l.old.Parts, part) &&
+		!namesPort(l.ref.App.Releases[0].Values, part.Name) {
 		return f.asWarning()
 	}
 	return f
+}
+
+// namesPort reports whether a release's own values name a port.
+func namesPort(values map[string]any, name string) (found bool) {
+	model.Walk("", values, func(field string, value any) bool {
+		found = found || lastKey(field) == "port" && model.As[string](value) == name
+		return !found
+	})
+	return found
 }
 
 // judgeMissingTarget is the one place that decides whether a target that no app holds may come from outside the repository.

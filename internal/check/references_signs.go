@@ -83,13 +83,16 @@ func (l link) unseenHolder(ctx context.Context, looksWrong bool) string {
 			continue
 		case l.ref.Row.Internal:
 			// Neither a chart nor a published base holds the declarations of apps, which is what internal references name.
-			likely = !app.Policy.Helm && app.Path != "" && (!app.Rendered() || !looksWrong)
-		case !looksWrong || l.ref.Selector != nil:
+			likely = !app.Policy.Helm && app.Path != "" &&
+				(!looksWrong || !app.Rendered() && model.Reaches(l.head.filesWith(to.Name), app.Reads))
+		case !looksWrong || l.ref.Selector != nil && l.old.App != nil:
 		case app.Rendered():
 			likely = pair != nil && len(model.TouchedGaps(app, pair.Base, l.Change.Files)) > 0
 		default:
-			likely = likely && (app.Declaration == nil || !app.Policy.Helm && app.Path != "" && pair != nil ||
-				strings.HasPrefix(to.Name, app.Declaration.Name) && app.Declaration.ID != l.ref.From.ID)
+			isOwn := app.Declaration != nil && app.Declaration.ID == l.ref.From.ID
+			isNamed := app.Declaration != nil && strings.HasPrefix(cmp.Or(to.Name, l.ref.From.Name), app.Declaration.Name)
+			likely = likely && !isOwn && (isNamed || pair != nil && !app.Policy.Helm ||
+				to.Name != "" && app.Path != "" && model.Reaches(l.head.filesWith(to.Kind, to.Name), app.Reads))
 		}
 		if likely {
 			return app.Name
@@ -125,7 +128,7 @@ func (l link) signOfMistake(ctx context.Context, former []reference.Target) stri
 	}
 	for _, t := range candidates {
 		wasNamed := slices.ContainsFunc(former, func(old reference.Target) bool { return old.ID == t.ID })
-		if l.seemsMeant(t, wasNamed) && l.isUnused(ctx, t) {
+		if t.Source != ref.From && l.seemsMeant(t, wasNamed) && l.isUnused(ctx, t) {
 			return t.String() + " is declared, and nothing uses it"
 		}
 	}
@@ -198,7 +201,7 @@ func (l link) nearlySelected(ctx context.Context) string {
 			return t.Source.String() + " has " + slips[0]
 		case t.App.Path != "" && len(l.Base.Apps) > 0 && containsWords(l.ref.From.Name, t.Source.Name) && !l.hasOperatorsObjects(t.App) &&
 			!l.isSelected(t):
-			return t.Source.String() + " is beside it, with the labels " + cmp.Or(t.Labels.String(), "left out")
+			return t.Source.String() + " is beside it, with other labels (" + cmp.Or(t.Labels.String(), "none") + ")"
 		}
 	}
 	return ""
@@ -234,14 +237,17 @@ func (l link) isNew(t reference.Target) bool {
 // Many Secrets and ConfigMaps are read by controllers that find them by label, so those need two signs.
 func (l link) seemsMeant(t reference.Target, wasNamed bool) bool {
 	name, stem, isNew := l.ref.To.Name, model.Stem(t.Name), l.isNew(t)
-	related := strings.Contains(name, stem) || strings.Contains(stem, name) || isNew && len(l.Base.Apps) > 0 && shareAWord(name, stem)
+	// All the names of one chart have words in common, and its jobs may make more Secrets.
+	wordsCount := t.App != l.ref.App || len(t.App.Releases) == 0 || t.Source.Kind == "ExternalSecret"
+	related := strings.Contains(name, stem) || strings.Contains(stem, name) ||
+		wordsCount && isNew && len(l.Base.Apps) > 0 && shareAWord(name, stem)
 	switch {
 	case t.Namespace == "":
 		return false
 	case t.Kind == "PersistentVolumeClaim":
 		return t.Source.Kind == t.Kind && (wasNamed || isNew && len(l.Base.Apps) > 0 || related)
 	case t.Kind == "Secret":
-		return t.Source.Kind != "Certificate" && containsWords(name, stem) && len(words(name)) > 1 && len(words(stem)) > 1 ||
+		return wordsCount && t.Source.Kind != "Certificate" && containsWords(name, stem) && len(words(name)) > 1 && len(words(stem)) > 1 ||
 			related && (wasNamed || isNew)
 	case t.Kind == "Service":
 		// Pods use Services by their DNS names.

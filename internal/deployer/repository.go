@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -92,13 +93,16 @@ func scan(tools *render.Tools, deployers []Deployer, files []string) *Repository
 	}
 	r.Declaring, r.PathsRoot = slices.Compact(r.Declaring), sync.OnceValue(r.pathsRoot)
 	r.KustomizeTree = sync.OnceValue(func() *tree.Tree {
-		if kustomize == 4 {
+		if kustomize == 4 || kustomize == 0 && !r.Date.IsZero() && r.Date.Before(kustomize5) {
 			return render.ForKustomize4(r.Index.Tree())
 		}
 		return r.Index.Tree()
 	})
 	return r
 }
+
+// kustomize5 is the date by which both Flux and Argo CD had a release with that version.
+var kustomize5 = time.Date(2023, time.May, 2, 0, 0, 0, 0, time.UTC)
 
 func (r *Repository) pathsRoot() string {
 	best, votes := ".", map[string]int{}

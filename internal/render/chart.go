@@ -9,6 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/model"
@@ -28,9 +31,7 @@ func (t *Tools) Template(ctx context.Context, app *Target, release *model.Releas
 	}
 	apis := func(rendered bool) []string {
 		if snapshot == nil {
-			// Every cluster serves APIServices, which Helm's own list of APIs lacks.
-			aggregator := []string{"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService"}
-			return slices.Concat(aggregator, app.APIs(ctx, rendered))
+			return slices.Concat(stableAPIs(), app.APIs(ctx, rendered))
 		}
 		return slices.Concat(snapshot.APIs, app.APIs(ctx, rendered))
 	}
@@ -48,6 +49,18 @@ func (t *Tools) Template(ctx context.Context, app *Target, release *model.Releas
 	options.APIVersions = apis(true)
 	return helm.Template(ctx, t.Pool, release, options)
 }
+
+// stableAPIs lists what every cluster serves, and Helm's own list lacks: APIServices, and the kinds of each stable version.
+var stableAPIs = sync.OnceValue(func() []string {
+	apis := []string{"apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService", "apiextensions.k8s.io/v1/CustomResourceDefinition"}
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		if _, isObject := goType.FieldByName("ObjectMeta"); isObject && (kind.Version == "v1" || kind.Version == "v2") {
+			apis = append(apis, kind.GroupVersion().String()+"/"+kind.Kind)
+		}
+	}
+	slices.Sort(apis)
+	return apis
+})
 
 var askedAPI = regexp.MustCompile(`APIVersions\.Has +"([^"]+)"`)
 

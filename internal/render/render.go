@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sebumi/sebumi/internal/cache"
 	"github.com/sebumi/sebumi/internal/config"
@@ -29,6 +30,8 @@ type Tools struct {
 	Snapshots map[string]*model.Snapshot
 	// Remotes gives the URLs of this repository.
 	Remotes func() []string
+	// Date is that of a commit from history, and otherwise zero.
+	Date time.Time
 
 	pinned   cache.Memo[string, *tree.Tree]
 	checkout cache.Memo[bool, checkout]

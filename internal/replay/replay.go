@@ -76,10 +76,12 @@ func (r *replayer) step(ctx context.Context, c commit, base *tree.Tree, own bool
 		if base, err = r.Working.Revision(ctx, c.parent); err != nil {
 			return nil, err
 		}
+		r.Date(base, c.time)
 	}
 	if head, err = base.Next(ctx, c.ID); err != nil {
 		return nil, err
 	}
+	r.Date(head, c.time)
 	if err := r.followUp(ctx, c, head, tree.Changed(base, head)); err != nil {
 		return nil, err
 	}

@@ -35,9 +35,15 @@ func (r *Review) gaps(p *change.App) *report.Report {
 				report.Skip{What: app.Name, Reason: gap.Reason, Why: "judged without a part: " + gap.What})
 		}
 	}
+	var hiddenBefore []model.ID
+	for _, gap := range model.TouchedGaps(p.Base, p.Head, r.Files) {
+		hiddenBefore = append(hiddenBefore, gap.Hides...)
+	}
 	for _, gap := range touched {
 		skip := report.Skip{What: app.Name, Reason: gap.Reason, Why: "a part was not rendered: " + gap.What, Unverified: true}
-		if skip.Inconclusive = len(gap.Hides) > 0; skip.Inconclusive {
+		// The content of a named object is as unknown as that of a Secret, but one that goes may take data with it.
+		unnamedOrGone := func(id model.ID) bool { return id.Name == "" || p.Head == nil || !p.Head.MayHide(id.Kind, id.Name) }
+		if skip.Inconclusive = slices.ContainsFunc(slices.Concat(gap.Hides, hiddenBefore), unnamedOrGone); skip.Inconclusive {
 			r.tried[app.Name] = change.Outcome{Reason: gap.Reason}
 		}
 		result.Skipped = append(result.Skipped, skip)

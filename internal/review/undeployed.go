@@ -57,6 +57,8 @@ func (r *Review) classify(t *tree.Tree, file string) stray {
 		return stray{reason: report.ReasonConfigured}
 	case aside || !t.IsFile(file):
 		return stray{reason: report.ReasonNotDeployable}
+	case strings.HasSuffix(name, "sonnet") && !isAboutKubernetes(t, file):
+		return stray{reason: report.ReasonNotDeployable}
 	case sourceFile.MatchString(name):
 		return stray{reason: report.ReasonUnreadable, err: fmt.Errorf("no app that sebumi can render uses it")}
 	case !templateFile.MatchString(name):
@@ -83,6 +85,23 @@ func (r *Review) classify(t *tree.Tree, file string) stray {
 		}
 	}
 	return found
+}
+
+var kubernetesWord = regexp.MustCompile(`(?i)apiVersion|kube|k8s|ksonnet|tanka|\bk\.libsonnet`)
+
+// isAboutKubernetes reports whether a jsonnet file, or another in its top directory, speaks of it. Other tools use jsonnet too.
+func isAboutKubernetes(t *tree.Tree, file string) bool {
+	top, _, inDirectory := strings.Cut(file, "/")
+	if !inDirectory {
+		top = "."
+	}
+	return slices.ContainsFunc(t.Under(top), func(name string) bool {
+		if !strings.HasSuffix(name, "sonnet") && path.Base(name) != "jsonnetfile.json" {
+			return false
+		}
+		text, err := t.ReadFile(name)
+		return err != nil || kubernetesWord.Match(text) || kubernetesWord.MatchString(name)
+	})
 }
 
 // undeployed reports the changed files that no app reads, and what the change leaves without a deployer.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,6 +46,9 @@ func (r *Review) unrendered(p *change.App) *report.Report {
 		(len(r.base.Files()) == 0 || p.Base != nil && p.Base.Err != nil && !baseUnavailable):
 		skip(report.ReasonBaseBroken, "it may need values from outside the repository, which `apps` in sebumi.yaml can give: "+
 			app.Err.Error(), !r.judgedWhereDeployed(p))
+	case app.Err != nil && r.isSample(app):
+		result.Findings = []report.Finding{manifests.RenderFailed(app, report.Warning)}
+		skip(report.ReasonNotDeployed, "it does not render, and is taken for a sample that no deployer applies", false)
 	case app.Err != nil && p.Base != nil && p.Base.Err != nil && !baseUnavailable && !r.wroteFailure(p):
 		result.Findings = []report.Finding{manifests.RenderFailed(app, report.Warning)}
 		result.Findings[0].Existing = true
@@ -57,6 +61,14 @@ func (r *Review) unrendered(p *change.App) *report.Report {
 		skip(report.ReasonBaseBroken, "judged as new, since it does not render on the base", false)
 	}
 	return result
+}
+
+var sampleDirectory = regexp.MustCompile(`^[._]?(example|sample|template)($|[._-])`)
+
+// isSample reports whether an app is there to be copied, going by its name, in a repository that declares what it deploys.
+func (r *Review) isSample(app *model.App) bool {
+	return app.Declaration == nil && sampleDirectory.MatchString(path.Base(app.Path)) &&
+		slices.ContainsFunc(r.Change.Head.Apps, func(other *model.App) bool { return other.Declaration != nil && other.Path != "" })
 }
 
 // judgedWhereDeployed reports whether an app is only a guess, and each changed file that it reads is also rendered

@@ -153,7 +153,7 @@
         - >-
           A value that the change adds is reported if the chart's defaults, schema and templates do not know it, and the release
           renders the same without it. It is an error if the chart has a similar key beside it, or the same key up to two levels
-          above or below.
+          above or below. In an item of a list, it is an error if the other items have it one level down, or have a similar key.
         - >-
           A value that stays is an error if it affects the old chart's output and not the new chart's, as when a subchart is
           renamed or loses its alias. So is an image that names its registry, if the new chart puts another one in front.
@@ -272,6 +272,8 @@
         - >-
           The rule needs to know the cluster, from Flux, an Argo CD destination or an environment. Two plain kustomizations with
           the same workload are assumed to run on different clusters, such as two regions.
+        - >-
+          It is a warning if the two apps shared objects in the base already, and their copies of this one are equal.
     - name: patch-index-moved
       severity: Error
       finds: An unchanged JSON patch whose index now lands on another element.
@@ -361,6 +363,9 @@
         - >-
           An app that failed on the base too is an error if it now fails at a line that the change wrote. While an app does not
           render, its changed files are still checked for their syntax, unknown fields and broken text.
+        - >-
+          It is only a warning for a directory that is named as an example, a sample or a template and that nothing declares, in a
+          repository that declares its apps.
     - name: snapshot-old
       manual: snapshots.md
       severity: Warning

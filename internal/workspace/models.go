@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sebumi/sebumi/internal/discover"
 	"github.com/sebumi/sebumi/internal/git"
@@ -59,6 +60,9 @@ func (w *Workspace) view(t *tree.Tree) *view {
 	known, _ := w.views.LoadOrStore(t, v)
 	return known.(*view)
 }
+
+// Date says when a tree from history was committed. Call it before the tree's apps are found.
+func (w *Workspace) Date(t *tree.Tree, date time.Time) { w.view(t).tools.Date = date }
 
 // Forget frees what was learnt of trees that are no longer needed.
 func (w *Workspace) Forget(trees ...*tree.Tree) {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/sebumi/sebumi/internal/model"
@@ -129,7 +131,7 @@ func (spec kustomizationSpec) finish(output *model.Output, variables *variables)
 			output.Objects, output.Err = nil, fmt.Errorf("substitute variables in %s: %w", o, err)
 			return
 		}
-		objects[i] = spec.CommonMetadata.AddTo(substituted)
+		objects[i] = spec.CommonMetadata.AddTo(withoutInvalidLabels(substituted, output))
 	}
 	output.Objects, output.Gaps = objects, slices.Clone(output.Gaps)
 	for i := range output.Gaps {
@@ -137,6 +139,23 @@ func (spec kustomizationSpec) finish(output *model.Output, variables *variables)
 			output.Gaps[i].AddInput(fmt.Append(nil, variables, spec.CommonMetadata))
 		}
 	}
+}
+
+var unquotedLabel = regexp.MustCompile(`\n  labels:\n(    .*\n)*?    \S+: (true|false|-?\d[\d.]*)\n`)
+
+// withoutInvalidLabels does what the controller does unawares. When it adds its own labels, it takes a map with a value that
+// is no string for an empty one.
+func withoutInvalidLabels(o *model.Object, output *model.Output) *model.Object {
+	if o.IsCRD() || !unquotedLabel.Match(o.YAML()) {
+		return o
+	}
+	if _, _, err := unstructured.NestedNullCoercingStringMap(o.Content(), "metadata", "labels"); err == nil {
+		return o
+	}
+	u := o.Unstructured()
+	u.SetLabels(nil)
+	output.Unresolved = append(output.Unresolved, o.String()+" has a label that is not a string, so Flux drops all its labels")
+	return model.FromContent(u.Object)
 }
 
 // resources lists what the controller puts in the kustomization that it generates: every YAML file that the source

@@ -69,7 +69,7 @@ func localArtifact(t *tree.Tree) artifact {
 
 // ownArtifact is this repository as a source. A pipeline may push any one of its directories as an OCI artifact or a bucket.
 func (p *planner) ownArtifact(ref reference) artifact {
-	own := localArtifact(p.tools.Index.Tree())
+	own := localArtifact(p.repo.KustomizeTree())
 	if root := p.repo.PathsRoot(); ref.Kind != "GitRepository" && root != "." {
 		own.root = root
 	}

@@ -64,7 +64,11 @@ func (p *planner) withoutIgnored(source artifact) artifact {
 	var edits []tree.Edit
 	for _, file := range files {
 		if isIgnored(file) && path.Base(file) != sourceignore.IgnoreFile {
-			source.ignored, edits = append(source.ignored, file), append(edits, tree.Edit{File: file, Delete: true})
+			edits = append(edits, tree.Edit{File: file, Delete: true})
+			// Of a whole repository, it is no news that the artifact lacks the settings of other tools.
+			if slices.Contains(p.Reads, file) || !slices.Contains(p.Reads, "./") {
+				source.ignored = append(source.ignored, file)
+			}
 		}
 	}
 	if whole := source.local; len(edits) > 0 {
