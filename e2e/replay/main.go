@@ -125,7 +125,7 @@ func judge(c commit) outcome {
 		got.Reason == report.ReasonNoCredentials ||
 		c.cause == "image" && c.visibility == "visible" && got.Verdict != report.Fail
 	for _, f := range r.Findings {
-		o.places, o.detail = append(o.places, f.File), fmt.Sprintf("%s %s %s: %.300q", f.Rule, f.File, f.Object, f.Message)
+		o.places, o.detail = append(o.places, f.File), o.detail+fmt.Sprintf("\n  %s %s %s: %.300q", f.Rule, f.File, f.Object, f.Message)
 	}
 	return o
 }

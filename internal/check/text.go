@@ -72,10 +72,16 @@ func embeddedFiles(_ context.Context, c *checker, o *change.Object) (found []fin
 			continue
 		}
 		err := format.parse(file.text)
+		isTemplate := err != nil && isTemplateOf(format, file.text) || controlLine.MatchString(file.text)
+		// Helm is known to take the last of two keys.
+		isForHelm := o.Head.DeclaresApps() || strings.Contains(file.key, "values")
+		if err == nil && format.name == "YAML" && !isForHelm && o.To.Path != "" && repeatsKey(before[field].text) == nil {
+			err = repeatsKey(file.text)
+		}
 		// A text that did not parse before is not meant to, whatever its name.
 		// Nor is one word, such as the address of a secret, or a file in base64.
 		isNotMeantTo := before[field].text != "" && !parsedBefore || !strings.ContainsAny(strings.TrimSpace(file.text), " \n{[\"")
-		if err == nil || isNotMeantTo || isTemplateOf(format, file.text) {
+		if err == nil || isNotMeantTo || isTemplate {
 			continue
 		}
 		f := errorAt("invalid-text", o.Head, field, "%s is not valid %s", cmp.Or(file.what, "the key "+file.key), format.name)
@@ -197,14 +203,16 @@ func parseTOML(text string) error {
 }
 
 func parseYAML(text string) error {
-	documents, err := yamltext.Documents("", []byte(text))
-	for _, document := range documents {
-		err = cmp.Or(err, repeatedKey(document))
-	}
+	_, err := yamltext.Documents("", []byte(text))
 	return err
 }
 
-// repeatedKey finds what some parsers refuse, and what makes the others drop a value.
+// repeatsKey finds in YAML what some parsers refuse, and what makes the others drop a value.
+func repeatsKey(text string) error {
+	documents, _ := yamltext.Documents("", []byte(text)) // What does not parse repeats nothing.
+	return repeatedKey(&yaml.Node{Content: documents})
+}
+
 func repeatedKey(node *yaml.Node) error {
 	seen := map[string]bool{}
 	for i, child := range node.Content {

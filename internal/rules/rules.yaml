@@ -237,7 +237,7 @@
       details:
         - >-
           A changed key of a ConfigMap or a Secret is parsed as JSON, YAML or TOML if its name ends so, or if its old text was
-          in that format. YAML must not repeat a key. Templates, JSON with comments, and text that did not parse before are left alone. Of a Secret, only
+          in that format. YAML of your own must not repeat a key, unless it is for Helm. Templates, JSON with comments, and text that did not parse before are left alone. Of a Secret, only
           the line number is shown.
         - >-
           The same holds for a text in a custom resource, and for an annotation or a flag that starts as JSON does.

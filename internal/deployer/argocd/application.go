@@ -39,6 +39,8 @@ type source struct {
 	local bool
 	// unrestricted is set when kustomize's load restrictor is off.
 	unrestricted bool
+	// fillsSecrets is set when argocd-vault-plugin runs on kustomize's output.
+	fillsSecrets bool
 	open         func(context.Context) (*tree.Tree, error)
 	// reads are the files of this repository that it uses.
 	reads []string
@@ -237,7 +239,7 @@ func (a *application) read(s *source) error {
 	}
 	switch s.tool(t) {
 	case kustomizeTool:
-		a.AddInput(fmt.Append(nil, s.unrestricted))
+		a.AddInput(fmt.Append(nil, s.unrestricted, s.fillsSecrets))
 		a.Reads = append(a.Reads, a.planner.Index.Inputs(dir).Reads...)
 		for _, component := range cmp.Or(s.Kustomize, &kustomizeOptions{}).Components {
 			a.Reads = append(a.Reads, a.planner.Index.Inputs(path.Join(dir, component)).Reads...)
@@ -327,7 +329,11 @@ func (a *application) renderSource(ctx context.Context, s *source, build render.
 		if err != nil {
 			return model.Output{Err: err}
 		}
-		return render.BuildOverridden(ctx, build, model.Build{Tree: edited, Dir: dir, Unrestricted: s.unrestricted}, t)
+		output := render.BuildOverridden(ctx, build, model.Build{Tree: edited, Dir: dir, Unrestricted: s.unrestricted}, t)
+		if s.fillsSecrets {
+			return withPlaceholders(output)
+		}
+		return output
 	case directoryTool:
 		return a.renderDirectory(ctx, s, t, dir)
 	default:

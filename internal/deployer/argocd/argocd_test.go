@@ -164,6 +164,7 @@ func TestAPluginThatOnlyCallsKustomize(t *testing.T) {
 		testapps.ConfigMap("cmp", `plugin.yaml: "{kind: ConfigManagementPlugin, metadata: {name: build},`+
 			` spec: {generate: {command: [kustomize, build, .]}}}"`): rendered,
 		testapps.ConfigMap("argocd-cm", `configManagementPlugins: "[{name: build, generate: {command: [kustomize, build]}}]"`): rendered,
+		values("generate: {command: [sh, -c], args: [kustomize build . | argocd-vault-plugin generate -]}"):                    rendered,
 		"": skipped,
 		values("generate: {command: [sh, -c], args: [kustomize build | envsubst]}"):   skipped,
 		values("init: {command: [./fetch]}, generate: {command: [kustomize, build]}"): skipped,

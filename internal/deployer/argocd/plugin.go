@@ -8,14 +8,18 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sebumi/sebumi/internal/model"
+	"github.com/sebumi/sebumi/internal/render"
+	"github.com/sebumi/sebumi/internal/render/sops"
 	"github.com/sebumi/sebumi/internal/syntax/yamltext"
 )
 
 // A config management plugin never runs. But many only call kustomize with a flag that Argo CD lacks by default,
-// and what those give is known.
+// or fill in secrets after it, and what those give is known.
 
 var onlyKustomize = regexp.MustCompile(
-	`^(?:(?:/bin/)?(?:ba)?sh -c )?kustomize build(?: (?:\.|\./|--enable-helm|--load-restrictor[ =]LoadRestrictionsNone))*$`)
+	`^(?:(?:/bin/)?(?:ba)?sh -c )?kustomize build(?: (?:\.|\./|--enable-(?:helm|exec|alpha-plugins)|` +
+		`--load-restrictor[ =]LoadRestrictionsNone))*( \| argocd-vault-plugin generate -)?$`)
 
 // pluginCommands finds the plugins that a file defines, and gives each one's command by its name.
 func pluginCommands(text []byte) map[string][]string {
@@ -70,5 +74,28 @@ func (a *application) replacePlugin(s *source) {
 	commands := slices.Compact(slices.Clone(a.planner.Plugins[name]))
 	if name != "" && len(commands) == 1 && onlyKustomize.MatchString(commands[0]) {
 		s.Plugin, s.Kustomize, s.unrestricted = nil, &kustomizeOptions{}, strings.Contains(commands[0], "LoadRestrictionsNone")
+		s.fillsSecrets = strings.Contains(commands[0], "argocd-vault-plugin")
 	}
+}
+
+// argocd-vault-plugin fills in a value that gives its own path and, in an object with a path, any name in angle brackets.
+var vaultPath, vaultKey = regexp.MustCompile(`<path:[^>\n]*>`), regexp.MustCompile(`<[^>\n]*>`)
+
+// withPlaceholders stands in for the secrets that argocd-vault-plugin would fill in.
+func withPlaceholders(output model.Output) model.Output {
+	output.Objects, output.Unresolved = slices.Clone(output.Objects), slices.Clone(output.Unresolved)
+	for i, o := range output.Objects {
+		pattern := vaultPath
+		if bytes.Contains(o.YAML(), []byte("avp.kubernetes.io/path")) {
+			pattern = vaultKey
+		} else if !bytes.Contains(o.YAML(), []byte("<path:")) {
+			continue
+		}
+		content, _ := render.MapStrings(o.Content(), false, func(text string) (string, error) {
+			return pattern.ReplaceAllStringFunc(text, sops.Placeholder), nil
+		})
+		output.Objects[i] = model.FromContent(content)
+		output.Unresolved = append(output.Unresolved, o.String()+" has placeholders for what argocd-vault-plugin fills in")
+	}
+	return output
 }
