@@ -53,3 +53,13 @@ func caseCommand(t *testing.T, dir string, needs report.Depth) []string {
 	}
 	return []string{"check"}
 }
+
+func TestValuesThatNoReleaseReads(t *testing.T) {
+	dir := committed(t, files{"web/kustomization.yaml": "resources: [all.yaml]", "web/all.yaml": workload("web", "example.com/web:1.0.0"),
+		"install/values.yaml": "replicas: 1"})
+	testenv.Write(t, dir, files{"install/values.yaml": "replicas: 2"})
+	result := sebumi(t, dir, "check", "--base", "HEAD", "--offline", "--format", "json").report(t)
+	if len(result.Findings) != 1 || result.Findings[0].Rule != report.RuleNotDeployed || result.Verdict != report.Pass {
+		t.Errorf("got %s with %+v", result.Verdict, result.Findings)
+	}
+}

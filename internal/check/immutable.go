@@ -34,3 +34,20 @@ func immutableFields(_ context.Context, _ *checker, o *change.Object) (found []f
 	}
 	return found
 }
+
+// leftoverRollingUpdate finds a Deployment that changes to Recreate under server-side apply. The API server has filled in
+// rollingUpdate, which no manager owns, and so it stays.
+func leftoverRollingUpdate(_ context.Context, _ *checker, o *change.Object) []finding {
+	if o.Action != change.Update || !o.Head.Is("apps", "Deployment") || !appliesServerSide(o.To, o.Head) ||
+		o.To.Policy.Treat(o.Head.View()).Recreates() {
+		return nil
+	}
+	before := model.At(o.Base.Content(), "spec", "strategy")
+	owned := model.As[map[string]any](before, "rollingUpdate")
+	if o.Head.Text("spec", "strategy", "type") != "Recreate" || model.At(before, "type") == "Recreate" || len(owned) > 0 {
+		return nil
+	}
+	f := errorAt("invalid-object", o.Head, "spec.strategy.type",
+		"a server-side apply leaves the default spec.strategy.rollingUpdate in place, and the API server refuses that with Recreate")
+	return []finding{f.withFix("first, in an earlier commit, write out maxSurge and maxUnavailable, so that the deployer owns them")}
+}

@@ -36,6 +36,7 @@ var rules = []rule{
 	{state: ownedTwice},
 	{app: deadEntries},
 	{object: immutableFields},
+	{object: leftoverRollingUpdate},
 	{object: dataLoss},
 	{app: regeneratedSecrets},
 	{object: droppedVersions},

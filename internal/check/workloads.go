@@ -95,17 +95,18 @@ func (v *validator) container(at *field.Path, container corev1.Container, volume
 		if variable.Value != "" && variable.ValueFrom != nil {
 			v.invalid(field.Forbidden(at.Child("env").Index(i).Child("valueFrom"), "may not be given together with `value`"))
 		}
-		if v.appliedServerSide() {
+		// A server-side apply refuses two items with one key.
+		if appliesServerSide(v.app, v.object) {
 			v.unique(variables, at.Child("env").Index(i).Child("name"), variable.Name)
 		}
 	}
 	v.resources(at.Child("resources"), container.Resources)
 }
 
-// appliedServerSide reports whether the deployer is known to use server-side apply, which refuses two items with one key.
-func (v *validator) appliedServerSide() bool {
-	treatment := v.app.Policy.Treat(v.object.View())
-	return v.app.Declaration != nil && !v.app.Policy.Helm && !treatment.ClientSide && !treatment.Replace
+// appliesServerSide reports whether the deployer is known to use server-side apply.
+func appliesServerSide(app *model.App, o *model.Object) bool {
+	treatment := app.Policy.Treat(o.View())
+	return app.Declaration != nil && !app.Policy.Helm && !treatment.ClientSide && !treatment.Replace
 }
 
 func (v *validator) resources(at *field.Path, resources corev1.ResourceRequirements) {

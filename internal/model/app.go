@@ -146,6 +146,8 @@ type Output struct {
 	Unresolved []string
 	// Encrypted lists the objects that the deployer must decrypt. Objects has them with placeholders.
 	Encrypted []ID
+	// Repeated lists the objects that a directory has twice, with different contents. Objects has the last.
+	Repeated []ID
 	// Undefined lists the Flux variables that have no value and no default.
 	Undefined []Variable
 	// Builds are the kustomize builds behind Objects, as the deployer runs them.

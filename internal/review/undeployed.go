@@ -66,6 +66,9 @@ func (r *Review) classify(t *tree.Tree, file string) stray {
 	}
 	text, err := t.ReadFile(file)
 	if err == nil && (!versionKey.Match(text) || !kindKey.Match(text)) {
+		if name == "values.yaml" {
+			return stray{reason: report.ReasonNotDeployed}
+		}
 		return stray{reason: report.ReasonNotDeployable}
 	}
 	documents, parseErr := yamltext.Documents(file, text)
@@ -168,7 +171,9 @@ func (r *Review) undeployed() *report.Report {
 
 func (r *Review) notDeployed(file, why string, reads []string) report.Finding {
 	fix := "name its directory in a Flux Kustomization, in an Argo CD Application, or under `apps` in sebumi.yaml"
-	if list := r.nearestKustomization(file, reads); list != "" {
+	if path.Base(file) == "values.yaml" {
+		fix = "give it to a release, or name its chart under `apps` in sebumi.yaml"
+	} else if list := r.nearestKustomization(file, reads); list != "" {
 		entry := strings.TrimPrefix(file, strings.TrimPrefix(path.Dir(list)+"/", "./"))
 		if yamltext.IsKustomization(entry) {
 			entry = path.Dir(entry)

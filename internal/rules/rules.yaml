@@ -73,7 +73,8 @@
           now make the target, or if a binding, a budget or a monitor only outlives a workload that was removed.
         - >-
           A new reference is an error if the repository shows the mistake: it has a similar name, a declared target that nothing
-          uses, or the same name in another namespace. So is a selector that misses the object that it is named after, and a
+          uses, the same name in another namespace, or a new file with the target that no app reads.
+          So is a selector that misses the object that it is named after, and a
           new reference to a kind that seldom comes from outside, if the repository holds others of that kind: a source, a
           dependency, a project, a secret store, an issuer, or a class that is named like the others.
         - >-
@@ -137,6 +138,8 @@
         - >-
           Argo CD ignores an Application that is in another namespace than all those beside it, unless a project has
           `sourceNamespaces`.
+        - >-
+          Of two different objects with one name in a directory, Argo CD applies only the last.
         - >-
           A project counts only if it is in the repository, and not at all if the repository sets `globalProjects`.
     - name: helm-crds-skipped
@@ -223,6 +226,9 @@
           metadata, pods, workloads, Services, Ingresses, volumes, ConfigMaps, Secrets and RBAC. A rehearsal finds the rest.
         - >-
           A `nodePort` must be in the default range, unless the repository sets another or the base uses one outside it.
+        - >-
+          Under server-side apply, a container may not have a variable twice, and a Deployment cannot change to `Recreate` while
+          its `rollingUpdate` is the server's default.
         - >-
           An `apiVersion` or a kind that no cluster can serve is an error even with no schema: a group without a dot, a
           malformed version, or a misspelling such as `networking.io/v1` or `certmanager.io/v1`.

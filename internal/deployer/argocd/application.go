@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -272,6 +273,9 @@ func (a *application) render(ctx context.Context, build render.Builder) model.Ou
 		// Of two objects with one identity, the later is applied.
 		for _, o := range output.Objects {
 			if i, seen := position[o.ID]; seen && o.Name != "" {
+				if len(a.sources) == 1 && len(output.Releases) == 0 && !reflect.DeepEqual(all.Objects[i].Content(), o.Content()) {
+					all.Repeated = append(all.Repeated, o.ID)
+				}
 				all.Objects[i] = o
 				continue
 			}

@@ -34,11 +34,20 @@ func (Deployer) References() []reference.Row {
 // Governs takes AppProjects.
 func (Deployer) Governs(o *model.Object) bool { return o.Is(group, "AppProject") }
 
-// Refusals holds an Application against its project, if that is in the repository.
+// Refusals finds the objects that an Application repeats, and what its project does not permit.
 func (Deployer) Refusals(_ context.Context, app deployer.Judged) (refusals []deployer.Refusal) {
 	if app.Declaration == nil || !app.Declaration.Is(group, "Application") {
 		return nil
 	}
+	for _, id := range app.Repeated {
+		refusals = append(refusals, deployer.Refusal{Object: id, Field: "metadata.name", Fix: "give each its own name",
+			Message: "the app has two different objects of this name, and Argo CD applies only the last"})
+	}
+	return append(refusals, againstProject(app)...)
+}
+
+// againstProject holds an Application against its project, if that is in the repository.
+func againstProject(app deployer.Judged) (refusals []deployer.Refusal) {
 	// The project is on Argo CD's own cluster, beside the Application.
 	home, name := cmp.Or(app.Model.App(app.Parent), app.App), app.Declaration.Text("spec", "project")
 	if usual := usualNamespace(home, app.Declaration); usual != "" && len(app.Mentioning(home, "sourceNamespaces")) == 0 {
