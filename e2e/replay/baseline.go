@@ -16,7 +16,7 @@ import (
 // the file as it is, and gives the result to kubeconform. A failure that the parent commit has too does not count.
 func baseline(dir string, c commit) outcome {
 	o, failed := outcome{verdict: report.Pass}, map[string]string{}
-	git(dir, "checkout", "-qf", c.id)
+	checkOut(dir, c.id)
 	files := strings.Fields(git(dir, "diff", "--name-only", "--diff-filter=d", c.id+"^", c.id, "--", "*.yaml", "*.yml", "*.tpl"))
 	results := map[string]string{}
 	for _, file := range files {
@@ -28,7 +28,7 @@ func baseline(dir string, c commit) outcome {
 			failed[file] = command
 		}
 	}
-	git(dir, "checkout", "-qf", c.id+"^")
+	checkOut(dir, c.id+"^")
 	for file, command := range failed {
 		words := strings.Fields(command)
 		if _, err := os.Stat(filepath.Join(dir, words[len(words)-1])); err != nil || validate(dir, words) == "" {
@@ -36,6 +36,12 @@ func baseline(dir string, c commit) outcome {
 		}
 	}
 	return o
+}
+
+func checkOut(dir, revision string) {
+	git(dir, "read-tree", revision)
+	git(dir, "clean", "-fdxq")
+	_ = exec.Command("git", "-C", dir, "checkout-index", "-afq").Run() // A partial clone lacks its largest files.
 }
 
 // builder gives the command that prints the manifests to which a file belongs. Its last word is a path.

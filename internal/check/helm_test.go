@@ -151,7 +151,7 @@ func TestKeysOfListItems(t *testing.T) {
 	}
 	expect(t, []scenario{
 		adding("{name: b, size: large}", "error helm-values: apps[name=b].size; did you mean settings.size"),
-		adding("{name: b, verison: two}", "error helm-values: did you mean version"),
+		adding("{name: b, vresion: two}", "error helm-values: did you mean version"),
 		adding("{name: b, settings: {colour: red}, owner: sales}"),
 	})
 }
