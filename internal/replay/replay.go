@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fault/skipped"
@@ -50,14 +51,7 @@ func Run(ctx context.Context, w *workspace.Workspace, opts Options) (*report.Rep
 		r.stages = append(r.stages, review.Verify)
 	}
 	defer progress.Done(ctx, "replay", "")
-	var head *tree.Tree
-	for i, c := range commits[first:] {
-		own := first+i < end
-		progress.Say(ctx, "replay", "", "%d of %d: %.8s %s", min(i+1, end-first), end-first, c.ID, c.Subject)
-		if head, err = r.step(progress.With(ctx, func(_, _, _ string) {}), c, head, own); err != nil {
-			break
-		}
-	}
+	err = r.walk(ctx, commits[first:], end-first)
 	if left := end - first - len(r.result.Replay.Commits); ctx.Err() != nil {
 		r.result.Add(skipped.Inconclusive("replay", report.ReasonInterrupted,
 			"interrupted, with "+prose.Count(left, "commit")+" to go"))
@@ -70,30 +64,67 @@ func Run(ctx context.Context, w *workspace.Workspace, opts Options) (*report.Rep
 	return r.result, err
 }
 
-// step goes one commit on from base, which is nil at first, and returns the commit's tree.
-func (r *replayer) step(ctx context.Context, c commit, base *tree.Tree, own bool) (head *tree.Tree, err error) {
-	if base == nil {
-		if base, err = r.Working.Revision(ctx, c.parent); err != nil {
-			return nil, err
+// walk reviews the first of some commits, and looks at the rest only for fixes. It finds the apps of the next commit
+// while it reviews one.
+func (r *replayer) walk(ctx context.Context, commits []commit, own int) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	quiet := progress.With(ctx, func(_, _, _ string) {})
+	base, err := r.Working.Revision(quiet, commits[0].parent)
+	if err != nil {
+		return err
+	}
+	r.Date(base, commits[0].time)
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	open := func(after *tree.Tree, i int) func() (*tree.Tree, error) {
+		opened := sync.OnceValues(func() (*tree.Tree, error) {
+			t, err := after.Next(quiet, commits[i].ID)
+			if err == nil {
+				r.Date(t, commits[i].time)
+			}
+			return t, err
+		})
+		ahead.Go(func() {
+			if t, err := opened(); err == nil && i < own {
+				_, _ = r.Model(quiet, t) // The review meets the same error.
+			}
+		})
+		return opened
+	}
+	next := open(base, 0)
+	for i, c := range commits {
+		progress.Say(ctx, "replay", "", "%d of %d: %.8s %s", min(i+1, own), own, c.ID, c.Subject)
+		head, err := next()
+		if err != nil {
+			return err
 		}
-		r.Date(base, c.time)
+		if i+1 < len(commits) {
+			next = open(head, i+1)
+		}
+		if err := r.step(quiet, c, base, head, i < own); err != nil {
+			return err
+		}
+		base = head
 	}
-	if head, err = base.Next(ctx, c.ID); err != nil {
-		return nil, err
-	}
-	r.Date(head, c.time)
+	return nil
+}
+
+// step goes on by one commit.
+func (r *replayer) step(ctx context.Context, c commit, base, head *tree.Tree, own bool) error {
 	if err := r.followUp(ctx, c, head, tree.Changed(base, head)); err != nil {
-		return nil, err
+		return err
 	}
 	if own {
 		if err := r.review(ctx, c, base, head); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if !slices.ContainsFunc(r.watched, func(w *watch) bool { return w.base == base && len(w.errors) > 0 }) {
 		r.Forget(base)
 	}
-	return head, nil
+	return nil
 }
 
 func (r *replayer) review(ctx context.Context, c commit, base, head *tree.Tree) error {

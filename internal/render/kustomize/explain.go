@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/sebumi/sebumi/internal/cache"
 	"github.com/sebumi/sebumi/internal/fault"
 	"github.com/sebumi/sebumi/internal/fetch"
 	"github.com/sebumi/sebumi/internal/prose"
@@ -228,8 +229,13 @@ func keep[T any](list *[]T, count *int) {
 
 // checkAliases refuses aliases that expand without bound, which kustomize would follow until it ran out of memory.
 func (in input) checkAliases() error {
-	if in.role > asPatch || yamltext.CheckAliases("", in.content) == nil {
+	if in.role > asPatch || !yamltext.HasAnchor(in.content) {
 		return nil
 	}
-	return in.explain("")
+	if _, err := boundedAliases.Get(in.content, func() (bool, error) { return true, yamltext.CheckAliases("", in.content) }); err != nil {
+		return in.explain("")
+	}
+	return nil
 }
+
+var boundedAliases = cache.NewRecent[bool]()
