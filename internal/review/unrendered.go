@@ -98,7 +98,17 @@ func (r *Review) wroteFailure(p *change.App) bool {
 	if lines := bytes.Split(after, []byte("\n")); missing == nil && now.Line > 0 && now.Line <= len(lines) {
 		return !bytes.Contains(before, bytes.TrimSpace(lines[now.Line-1]))
 	}
-	return missing != nil && len(after) > 0
+	return missing != nil && len(after) > 0 && !r.wasLacking(p.Base, now.File)
+}
+
+// wasLacking reports whether a kustomization of the base failed while it named a file that was not there.
+// A change that adds that file is a repair, and is not blamed if it falls short.
+func (r *Review) wasLacking(base *model.App, file string) bool {
+	if base == nil || r.base.IsFile(file) {
+		return false
+	}
+	_, located := errors.AsType[*fault.Located](base.Err)
+	return located && slices.Contains(base.Reads, file)
 }
 
 // unjudgedFiles gives the changed YAML files that apps with no verdict read, each with one such app.
@@ -130,7 +140,7 @@ func (r *Review) brokenBehindOthers() (found []report.Finding) {
 		after, _ := r.head.ReadFile(file)
 		_, errBefore := yamltext.Documents(file, before)
 		if _, err := yamltext.Documents(file, after); err != nil && errBefore == nil && !yamltext.LooksTemplated(after) &&
-			!strings.Contains(file, "/templates/") {
+			!strings.Contains(file, "/templates/") && !r.wasLacking(r.Change.Base.App(files[file]), file) {
 			found = append(found, workspace.FindingOf("render-failed", report.Error, files[file], err))
 		}
 	}

@@ -367,8 +367,9 @@
           existing, unless a YAML document that the change adds or edits mentions their object or field, or the change edits a
           file of the app's chart.
         - >-
-          An app that failed on the base too is an error if it now fails at a line that the change wrote. While an app does not
-          render, its changed files are still checked for their syntax, unknown fields and broken text.
+          An app that failed on the base too is an error if it now fails at a line that the change wrote, unless that is in a
+          file which the base lacked and failed for. While an app does not render,
+          its changed files are still checked for their syntax, unknown fields and broken text.
         - >-
           It is only a warning for a directory that is named as an example, a sample or a template and that nothing declares, in a
           repository that declares its apps.
