@@ -164,7 +164,7 @@ func (v *validator) binding(role rbacv1.RoleRef, subjects []rbacv1.Subject, role
 		}
 		among(at.Child("apiGroup"), subject.APIGroup, "")
 		// An overlay that is not known may yet give it one.
-		if subject.Namespace == "" && len(roleKinds) == 1 && v.app.Declaration != nil {
+		if subject.Namespace == "" && v.object.Kind == "ClusterRoleBinding" && v.app.Declaration != nil {
 			v.invalid(field.Required(at.Child("namespace"), ""))
 		}
 	}

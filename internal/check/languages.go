@@ -61,18 +61,20 @@ func matchBrackets(query string) error {
 	return nil
 }
 
-var variableName = regexp.MustCompile(`\$(labels|value|externalLabels|externalURL|expr|activeAt|alertID|groupID|for|type|isPartial)\b`)
+// alertVariables declares those that Prometheus or vmalert define.
+const alertVariables = "{{$labels := 0}}{{$value := 0}}{{$externalLabels := 0}}{{$externalURL := 0}}{{$expr := 0}}{{$activeAt := 0}}" +
+	"{{$alertID := 0}}{{$groupID := 0}}{{$for := 0}}{{$type := 0}}{{$isPartial := 0}}"
 
-// parseAlertTemplate takes the variables that Prometheus or vmalert define.
 func parseAlertTemplate(text string) error {
-	defined := ""
-	for _, name := range variableName.FindAllString(text, -1) {
-		defined += "{{" + name + " := 0}}"
-	}
-	tree := parse.New("annotation")
-	tree.Mode = parse.SkipFuncCheck
-	_, err := tree.Parse(defined+text, "", "", map[string]*parse.Tree{})
+	_, err := parseTemplate("annotation", alertVariables+text)
 	return err
+}
+
+// parseTemplate reads a Go template, whatever functions it calls.
+func parseTemplate(name, text string) (*parse.Tree, error) {
+	tree := parse.New(name)
+	tree.Mode = parse.SkipFuncCheck
+	return tree.Parse(text, "", "", map[string]*parse.Tree{})
 }
 
 var shellName = regexp.MustCompile(`^(/usr)?(/bin/)?(ba|a|da)?sh$`)
@@ -81,6 +83,9 @@ var shellName = regexp.MustCompile(`^(/usr)?(/bin/)?(ba|a|da)?sh$`)
 func isScript(o *model.Object, field, _ string) bool {
 	if o.Kind == "ConfigMap" {
 		return strings.HasPrefix(field, "data") && strings.HasSuffix(field, `.sh"]`)
+	}
+	if !strings.Contains(field, ".command[") && !strings.Contains(field, ".args[") {
+		return false
 	}
 	for _, template := range o.PodTemplates() {
 		for _, container := range template.Containers() {

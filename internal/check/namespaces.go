@@ -49,7 +49,7 @@ func missingNamespaces(ctx context.Context, c *checker, app *change.App) (found 
 
 // namespacesWithout lists the Namespaces of an app's cluster, if there is no sign that it has this one.
 func (c *checker) namespacesWithout(ctx context.Context, app *model.App, name string) (others []string) {
-	if givenNamespace.MatchString(name) || isVariable(app, name) || strings.Contains(name, "{") || c.mayMakeNamespace(app, name) {
+	if givenNamespace.MatchString(name) || isVariable(app, name) || strings.Contains(name, "{") {
 		return nil
 	}
 	// What the base has there shows that the namespace comes from outside.
@@ -57,8 +57,10 @@ func (c *checker) namespacesWithout(ctx context.Context, app *model.App, name st
 		return other.Namespace == name || slices.ContainsFunc(other.Objects, func(o *model.Object) bool { return o.Namespace == name })
 	}
 	ref := reference.Reference{App: app, To: model.ID{Kind: "Namespace", Name: name}}
-	if len(c.head.graph.InApp(ref)) > 0 || slices.ContainsFunc(c.base.mentioning(ctx, app, name), isThere) ||
+	// The cheapest signs come first.
+	if len(c.head.graph.InApp(ref)) > 0 ||
 		slices.ContainsFunc(c.Base.Beside(app), func(other *model.App) bool { return other.Namespace == name }) ||
+		c.mayMakeNamespace(app, name) || slices.ContainsFunc(c.base.mentioning(ctx, app, name), isThere) ||
 		len(c.head.graph.Resolve(ctx, ref)) > 0 {
 		return nil
 	}

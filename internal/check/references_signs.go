@@ -38,8 +38,8 @@ func (l link) signOfMistake(ctx context.Context, former []reference.Target) stri
 			return "did you mean " + t.Name + "?"
 		}
 	}
-	if t, found := l.inAnotherNamespace(ctx); found {
-		return "the one of that name is in the namespace " + t.Namespace
+	if found := l.inAnotherNamespace(ctx); len(found) > 0 {
+		return "the one of that name is in the namespace " + found[0].Namespace
 	}
 	if ref.Row.Address {
 		return ""
@@ -61,25 +61,26 @@ func (l link) signOfMistake(ctx context.Context, former []reference.Target) stri
 }
 
 // inAnotherNamespace finds a target of the name asked for, where that shows the namespace to be wrong.
-func (l link) inAnotherNamespace(ctx context.Context) (_ reference.Target, _ bool) {
+func (l link) inAnotherNamespace(ctx context.Context) []reference.Target {
 	elsewhere := l.ref
 	elsewhere.To.Namespace = ""
 	isNowhere := l.ref.Row.Address && len(l.namespacesWithout(ctx, l.ref.App, l.ref.To.Namespace)) >= leastNamespaces
 	if l.ref.Row.Internal || isNowhere {
-		found := append(l.head.graph.Resolve(ctx, elsewhere), reference.Target{})
-		return found[0], len(found) > 1
+		return l.head.graph.Resolve(ctx, elsewhere)
+	} else if l.ref.Row.Address {
+		return nil
 	}
 	for _, app := range l.Change.Apps {
-		if elsewhere.App = app.Head; l.ref.Row.Address || app.Head == nil || !app.Head.MayRunBeside(l.ref.App) {
+		if elsewhere.App = app.Head; app.Head == nil || !app.Head.MayRunBeside(l.ref.App) {
 			continue
 		}
 		for _, t := range l.head.graph.InApp(elsewhere) {
 			if (t.App == l.ref.App || l.isNew(t) && t.App.Cluster == l.ref.App.Cluster && t.App.Cluster != "") && l.isUnused(ctx, t) {
-				return t, true
+				return []reference.Target{t}
 			}
 		}
 	}
-	return reference.Target{}, false
+	return nil
 }
 
 // inUnreadFile finds the target in a file that the change adds beside the app's own, and that no app reads.

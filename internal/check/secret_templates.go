@@ -37,9 +37,8 @@ func templateFault(field, text string, spec any) (fault, fix string) {
 	for _, item := range model.As[[]any](spec, "data") {
 		fetched = append(fetched, model.As[string](item, "secretKey"))
 	}
-	tree := parse.New(field[strings.LastIndex(field, ".template.")+len(".template."):])
-	tree.Mode = parse.SkipFuncCheck
-	if _, err := tree.Parse(text, "", "", map[string]*parse.Tree{}); err != nil {
+	tree, err := parseTemplate(field[strings.LastIndex(field, ".template.")+len(".template."):], text)
+	if err != nil {
 		// The usual cause is a hyphen, which a field's name cannot have.
 		for _, key := range fetched {
 			if strings.Contains(key, "-") && strings.Contains(text, "."+key) {

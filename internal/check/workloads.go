@@ -91,12 +91,13 @@ func (v *validator) container(at *field.Path, container corev1.Container, volume
 			v.invalid(field.Invalid(at.Child("ports").Index(i).Child("name"), port.Name, why[0]))
 		}
 	}
+	serverSide := appliesServerSide(v.app, v.object)
 	for i, variable := range container.Env {
 		if variable.Value != "" && variable.ValueFrom != nil {
 			v.invalid(field.Forbidden(at.Child("env").Index(i).Child("valueFrom"), "may not be given together with `value`"))
 		}
 		// A server-side apply refuses two items with one key.
-		if appliesServerSide(v.app, v.object) {
+		if serverSide {
 			v.unique(variables, at.Child("env").Index(i).Child("name"), variable.Name)
 		}
 	}

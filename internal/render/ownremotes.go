@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,7 +14,7 @@ import (
 )
 
 var mayNameRemote = tree.NewMark(func(text []byte) bool {
-	return slices.ContainsFunc([]string{"://", "github.com", "git@"}, func(sign string) bool { return strings.Contains(string(text), sign) })
+	return slices.ContainsFunc([]string{"://", "github.com", "git@"}, func(sign string) bool { return bytes.Contains(text, []byte(sign)) })
 })
 
 // WithOwnRemotes turns each remote base that is this repository's default branch into a relative path. Once the change
