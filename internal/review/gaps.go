@@ -42,7 +42,10 @@ func (r *Review) gaps(p *change.App) *report.Report {
 	for _, gap := range touched {
 		skip := report.Skip{What: app.Name, Reason: gap.Reason, Why: "a part was not rendered: " + gap.What, Unverified: true}
 		// The content of a named object is as unknown as that of a Secret, but one that goes may take data with it.
-		unnamedOrGone := func(id model.ID) bool { return id.Name == "" || p.Head == nil || !p.Head.MayHide(id.Kind, id.Name) }
+		unnamedOrGone := func(id model.ID) bool {
+			return id.Name == "" || p.Head == nil ||
+				!slices.ContainsFunc(p.Head.Gaps, func(now model.Gap) bool { return slices.Contains(now.Hides, id) })
+		}
 		if skip.Inconclusive = slices.ContainsFunc(slices.Concat(gap.Hides, hiddenBefore), unnamedOrGone); skip.Inconclusive {
 			r.tried[app.Name] = change.Outcome{Reason: gap.Reason}
 		}

@@ -57,7 +57,7 @@ func (r *Review) classify(t *tree.Tree, file string) stray {
 		return stray{reason: report.ReasonConfigured}
 	case aside || !t.IsFile(file):
 		return stray{reason: report.ReasonNotDeployable}
-	case strings.HasSuffix(name, "sonnet") && !isAboutKubernetes(t, file):
+	case strings.HasSuffix(name, "sonnet") && !hasKubernetesJsonnet(t):
 		return stray{reason: report.ReasonNotDeployable}
 	case sourceFile.MatchString(name):
 		return stray{reason: report.ReasonUnreadable, err: fmt.Errorf("no app that sebumi can render uses it")}
@@ -92,13 +92,9 @@ func (r *Review) classify(t *tree.Tree, file string) stray {
 
 var kubernetesWord = regexp.MustCompile(`(?i)apiVersion|kube|k8s|ksonnet|tanka|\bk\.libsonnet`)
 
-// isAboutKubernetes reports whether a jsonnet file, or another in its top directory, speaks of it. Other tools use jsonnet too.
-func isAboutKubernetes(t *tree.Tree, file string) bool {
-	top, _, inDirectory := strings.Cut(file, "/")
-	if !inDirectory {
-		top = "."
-	}
-	return slices.ContainsFunc(t.Under(top), func(name string) bool {
+// hasKubernetesJsonnet reports whether any jsonnet of a tree speaks of Kubernetes. Other tools use that language too.
+func hasKubernetesJsonnet(t *tree.Tree) bool {
+	return slices.ContainsFunc(t.Files(), func(name string) bool {
 		if !strings.HasSuffix(name, "sonnet") && path.Base(name) != "jsonnetfile.json" {
 			return false
 		}

@@ -46,7 +46,7 @@ func (r *Review) unrendered(p *change.App) *report.Report {
 		(len(r.base.Files()) == 0 || p.Base != nil && p.Base.Err != nil && !baseUnavailable):
 		skip(report.ReasonBaseBroken, "it may need values from outside the repository, which `apps` in sebumi.yaml can give: "+
 			app.Err.Error(), !r.judgedWhereDeployed(p))
-	case app.Err != nil && r.isSample(app):
+	case app.Err != nil && r.isSample(app) && (p.Base == nil || p.Base.Err != nil && !baseUnavailable):
 		result.Findings = []report.Finding{manifests.RenderFailed(app, report.Warning)}
 		skip(report.ReasonNotDeployed, "it does not render, and is taken for a sample that no deployer applies", false)
 	case app.Err != nil && p.Base != nil && p.Base.Err != nil && !baseUnavailable && !r.wroteFailure(p):

@@ -372,7 +372,7 @@
           its changed files are still checked for their syntax, unknown fields and broken text.
         - >-
           It is only a warning for a directory that is named as an example, a sample or a template and that nothing declares, in a
-          repository that declares its apps.
+          repository that declares its apps, unless it built on the base.
     - name: snapshot-old
       manual: snapshots.md
       severity: Warning
