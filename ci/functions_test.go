@@ -226,7 +226,7 @@ func TestTheBuildIsCachedAndTheRunIsNot(t *testing.T) {
 	e := connect(t)
 	m := New(fixture("upgrade/image-bump/head"), "", "", "", true, 0, "", false, false, nil, nil, nil, nil, nil, "", false, "")
 	for range 2 {
-		apps, err := m.List(t.Context())
+		apps, err := m.List(t.Context(), false)
 		must(t, err)
 		contains(t, apps, "Apps")
 	}
@@ -242,7 +242,7 @@ func TestAContainerOfOnesOwn(t *testing.T) {
 	e := connect(t)
 	own := dag.Container().From("example.com/own").WithFile("/usr/local/bin/sebumi", dag.Host().File(binary))
 	_, err := New(fixture("upgrade/image-bump/head"), "", "", "", true, 0, "", false, false, nil, nil, nil, nil, own,
-		"", false, "").List(t.Context())
+		"", false, "").List(t.Context(), false)
 	must(t, err)
 	if len(e.execs) != 1 || e.last().image != "example.com/own" {
 		t.Errorf("%d execs, the last in %s", len(e.execs), e.last().image)

@@ -8,8 +8,13 @@ import (
 
 // Show apps, Terraform roots, environments and pins.
 // +cache="never"
-func (m *Sebumi) List(ctx context.Context) (string, error) {
-	o, err := m.pass(ctx, job{command: line{"list"}})
+func (m *Sebumi) List(
+	ctx context.Context,
+	// List only the pins, without rendering every app.
+	// +optional
+	pins bool,
+) (string, error) {
+	o, err := m.pass(ctx, job{command: line{"list"}.toggle("pins", pins)})
 	if err != nil {
 		return "", err
 	}
